@@ -1,0 +1,13 @@
+// Writes dist/: the same sources as ES modules and as CommonJS, each with its declarations.
+import { execFileSync } from 'node:child_process';
+import { rmSync, writeFileSync } from 'node:fs';
+
+function compile(...flags) {
+  const tsc = 'node_modules/typescript/bin/tsc';
+  execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json', ...flags], { stdio: 'inherit' });
+}
+
+rmSync('dist', { recursive: true, force: true });
+compile();
+compile('--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs');
+writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');

@@ -1,0 +1,58 @@
+import { Call, type Work } from './call.js';
+import type { PolicyEvent } from './events.js';
+import type { Route } from './layer.js';
+import { callback, check, rule } from './options.js';
+import type { Member } from './single-policy.js';
+import { openStream } from './stream-call.js';
+import { SyncCall } from './sync-call.js';
+import type { CallOptions, Unsubscribe } from './types.js';
+
+/**
+ * The ways to call a policy, written once. Results are `never` here so that each factory can present the instance as
+ * a `Policy` with its precise types.
+ */
+export abstract class BasePolicy {
+  abstract readonly name: string;
+  /** The single policies it is made of, outermost first. */
+  abstract readonly members: readonly Member[];
+  abstract readonly route: Route | undefined;
+
+  abstract on(listener: (event: never) => unknown): Unsubscribe;
+
+  execute(fn: Work, options?: CallOptions): Promise<never> {
+    return new Promise<unknown>((resolve, reject) => {
+      new Call(fn, options, resolve, reject).start(this.route);
+    }) as Promise<never>;
+  }
+
+  executeSync(fn: Work, options?: CallOptions): never {
+    return new SyncCall(fn, options).complete(this.route) as never;
+  }
+
+  stream(fn: Work, options?: CallOptions): AsyncIterableIterator<never> {
+    return openStream(this.route, fn, options) as AsyncIterableIterator<never>;
+  }
+
+  protect<This, Args extends unknown[]>(
+    fn: (this: This, ...args: Args) => unknown,
+    toOptions?: (this: This, ...args: Args) => CallOptions | undefined,
+  ): (this: This, ...args: Args) => Promise<never> {
+    check('protect', 'fn', fn, callback);
+    const policy = this;
+    async function guarded(this: This, ...args: Args): Promise<never> {
+      return await policy.execute(() => fn.apply(this, args), toOptions?.apply(this, args));
+    }
+    return Object.defineProperties(guarded, { name: { value: fn.name }, length: { value: fn.length } });
+  }
+}
+
+export type Listener = (event: PolicyEvent) => unknown;
+
+// By shape, so that policies from another copy of the package can be composed too.
+const policyRule = rule('a seawall policy', (value) => Array.isArray(Object(value).members));
+
+/** Opens up a policy that a user handed in. */
+export function asPolicy(owner: string, name: string, value: unknown): BasePolicy {
+  check(owner, name, value, policyRule);
+  return value as BasePolicy;
+}

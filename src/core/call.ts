@@ -1,0 +1,147 @@
+import { defer, isThenable } from '../runtime/host.js';
+import { onAbort } from '../runtime/signals.js';
+import { Branch } from './branch.js';
+import type { Route } from './layer.js';
+import { callback, check, invalid, oneOf, type Rule } from './options.js';
+import { type Failure, failure, type Result, success } from './result.js';
+import type { CallOptions, Context, Priority } from './types.js';
+
+/** Most important first. */
+export const PRIORITIES: readonly Priority[] = ['critical', 'high', 'normal', 'low'];
+export const priorityRule: Rule = oneOf(...PRIORITIES);
+
+/** Gives a checked copy, since the caller may reuse the object while the call waits. */
+function accept(options: CallOptions): CallOptions {
+  const { signal, key, partition, cost, priority, data } = options;
+  // Other libraries take the signal itself as the second argument, and ignoring it would lose cancellation.
+  if ((options as AbortSignal).addEventListener) invalid('seawall', 'options', 'an object such as { signal }', options);
+  if (signal && !signal.addEventListener) invalid('seawall', 'signal', 'an AbortSignal', signal);
+  if (priority !== undefined) check('seawall', 'priority', priority, priorityRule);
+  return { signal, key, partition, cost, priority, data };
+}
+
+export type Work = (context: Context<never>) => unknown;
+
+/** The getters live on the prototype: own ones would cost ten times a whole call. */
+export class WorkContext implements Context {
+  readonly #branch: Branch;
+  declare readonly attempt: number;
+  declare readonly data: unknown;
+
+  constructor(branch: Branch) {
+    this.#branch = branch;
+    this.attempt = branch.call.attempts;
+    this.data = branch.call.options.data;
+  }
+
+  get signal(): AbortSignal {
+    return this.#branch.signal;
+  }
+
+  get remainingMs(): number {
+    return this.#branch.remainingMs;
+  }
+}
+
+type Settle = (value: unknown) => void;
+
+const NO_OPTIONS: CallOptions = {};
+
+/**
+ * One use of a policy, from its options to its one settlement: a single promise, however deep the stack. Subclasses
+ * end in a value or a stream instead.
+ *
+ * Here and in `Branch` and `Frame`, fields are declared and then assigned: class fields make a call a fifth slower.
+ */
+export class Call {
+  /** Set by the kinds of call that layers must tell apart. */
+  declare readonly sync?: true;
+  declare readonly streaming?: true;
+  /** Set once a stream has given its reader an item, after which nothing may start it again. */
+  declare flowing?: true;
+  /** The retry budget that has already counted this call. */
+  declare countedBy?: unknown;
+
+  declare readonly options: CallOptions;
+  declare readonly signal: AbortSignal | undefined;
+  /** How often the work has been started. */
+  declare attempts: number;
+  declare protected readonly work: Work;
+  declare private readonly root: Branch;
+  declare private readonly resolve: Settle | undefined;
+  declare private readonly reject: Settle | undefined;
+  declare private watch: { cancel(): void } | undefined;
+  declare private settled: boolean;
+
+  constructor(work: Work, options: CallOptions | undefined, resolve?: Settle, reject?: Settle) {
+    if (typeof work !== 'function') check('seawall', 'the work', work, callback);
+    this.options = options ? accept(options) : NO_OPTIONS;
+    this.signal = options?.signal;
+    this.attempts = 0;
+    this.work = work;
+    this.root = new Branch(this);
+    this.resolve = resolve;
+    this.reject = reject;
+    this.watch = undefined;
+    this.settled = false;
+  }
+
+  start(route: Route | undefined): void {
+    const { signal } = this;
+    if (signal?.aborted) this.abort(failure(signal.reason));
+    else if (signal) this.watch = onAbort(signal, () => this.abort(failure(signal.reason)));
+    this.root.enter(route);
+  }
+
+  /** Ends the call for its caller at once, whether or not the work heeds its signal. */
+  abort(reason: Failure): void {
+    if (this.settled) return;
+    this.settle(reason);
+    this.root.cancel(reason);
+  }
+
+  settle(result: Result): void {
+    if (this.settled) return;
+    this.settled = true;
+    this.deliver(result);
+    // Last, so that a caller who calls again at once finds the signal's listener still in place.
+    this.watch?.cancel();
+  }
+
+  attempt(branch: Branch): void {
+    this.attempts++;
+    this.run(branch, this.work, new WorkContext(branch) as never);
+  }
+
+  /** Runs the work, or a fallback in its place, and sends the result to the branch. */
+  run<Argument>(branch: Branch, fn: (argument: Argument) => unknown, argument: Argument): void {
+    let result: Result | undefined;
+    try {
+      const returned = fn(argument);
+      result = isThenable(returned) ? this.follow(branch, returned) : success(returned);
+    } catch (error) {
+      result = failure(error);
+    }
+    if (result) branch.receive(result);
+  }
+
+  /** Goes on from a fresh stack. */
+  defer(step: () => void): void {
+    defer(step);
+  }
+
+  /** Deals with a promise from user code: gives a result now, or sends one to the branch later. */
+  protected follow(branch: Branch, promise: PromiseLike<unknown>): Result | undefined {
+    Promise.resolve(promise).then(
+      (value) => branch.receive(success(value)),
+      (error) => branch.receive(failure(error)),
+    );
+    return undefined;
+  }
+
+  protected deliver(result: Result): void {
+    if (result.ok) this.resolve?.(result.value);
+    // Rejecting before the caller has awaited sends the runtime down its slow unhandled-rejection path.
+    else defer(() => this.reject?.(result.error));
+  }
+}

@@ -1,0 +1,67 @@
+import type { Branch } from './branch.js';
+import type { Call } from './call.js';
+import type { Layer, Route } from './layer.js';
+import { type Failure, type Result, toOutcome } from './result.js';
+import type { Handle } from './types.js';
+
+/** One call's visit to one layer. */
+export class Frame<State = unknown> {
+  declare readonly branch: Branch;
+  declare readonly route: Route;
+  /** The frame outside this one, in the same branch. */
+  declare readonly outer: Frame | undefined;
+  /** The layer's own notes on this visit. */
+  declare state: State | undefined;
+
+  constructor(branch: Branch, route: Route, outer: Frame | undefined) {
+    this.branch = branch;
+    this.route = route;
+    this.outer = outer;
+    this.state = undefined;
+  }
+
+  get call(): Call {
+    return this.branch.call;
+  }
+
+  get layer(): Layer {
+    return this.route.layer;
+  }
+
+  /** Whether the call is at this frame: neither further in, nor gone outward. */
+  get current(): boolean {
+    return this.branch.tip === this;
+  }
+
+  /** Runs the layers inside and the work. Their result comes to the layer's `exit`. */
+  inward(): void {
+    this.branch.enter(this.route.next);
+  }
+
+  /** Hands the result to the layer outside, or to the caller. Only the first result counts. */
+  outward(result: Result): void {
+    if (!this.current) return;
+    this.branch.tip = this.outer;
+    this.branch.receive(result);
+  }
+
+  /**
+   * Keeps the call here until the layer moves it. If the call is cancelled first, `wait` is cancelled and the frame
+   * goes outward with the reason.
+   */
+  waitFor(wait?: { cancel(): void }): void {
+    this.branch.whenCancelled((reason) => {
+      wait?.cancel();
+      this.outward(reason);
+    });
+  }
+
+  /**
+   * Whether the layer should act on a result: by `handle` if the user gave one, else for any error that is not
+   * `exempt`. Whatever ends after a cancellation is no fault, and a stream has no value to judge.
+   */
+  isFault(result: Result, handle: Handle | undefined, exempt?: (result: Failure) => boolean): boolean {
+    if (this.branch.cancelled || (result.ok ? !handle || this.call.streaming : result.final)) return false;
+    return handle ? handle(toOutcome(result)) : !exempt?.(result as Failure);
+  }
+}

@@ -1,0 +1,70 @@
+import { callback, check } from './options.js';
+import type { Outcome } from './types.js';
+
+type ErrorClass<E> = abstract new (...args: never[]) => E;
+/** Values are compared by identity, which only makes sense for these. */
+type Comparable = string | number | bigint | boolean | symbol | null | undefined;
+
+/** A `handle` predicate that can be extended. Each method gives a new one and leaves this one as it is. */
+export interface HandleBuilder<T = unknown> {
+  (outcome: Outcome<T>): boolean;
+  /** Also errors of this class, if they pass the test. */
+  or<E>(errorClass: ErrorClass<E>, test?: (error: E) => boolean): HandleBuilder<T>;
+  /** Also results that pass the test. The policy then only accepts work with that kind of result. */
+  orResult<R = T>(test: (result: R) => boolean): HandleBuilder<T & R>;
+  /** Also this result. */
+  orResult(value: Comparable): HandleBuilder<T>;
+  /** All of the above, but not errors of this class that pass the test. */
+  except<E>(errorClass: ErrorClass<E>, test?: (error: E) => boolean): HandleBuilder<T>;
+}
+
+type Test = (outcome: Outcome) => boolean;
+
+function errorTest<E>(errorClass: ErrorClass<E>, test?: (error: E) => boolean): Test {
+  check('handle', 'the error class', errorClass, {
+    expected: 'a class; for a condition on any error, write handle(Error, test)',
+    test: (value) => callback.test(value) && (value as ErrorClass<E>).prototype !== undefined,
+  });
+  if (test !== undefined) check('handle', 'the test', test, callback);
+  return (outcome) => !outcome.ok && outcome.error instanceof errorClass && (!test || test(outcome.error));
+}
+
+function resultTest(valueOrTest: unknown): Test {
+  const test = typeof valueOrTest === 'function' ? valueOrTest : (value: unknown) => [valueOrTest].includes(value);
+  return (outcome) => outcome.ok && test(outcome.value);
+}
+
+function builder(test: Test): HandleBuilder {
+  const or = (other: Test): HandleBuilder => builder((outcome) => test(outcome) || other(outcome));
+  return Object.assign((outcome: Outcome) => Boolean(test(outcome)), {
+    or: <E>(errorClass: ErrorClass<E>, only?: (error: E) => boolean) => or(errorTest(errorClass, only)),
+    orResult: (valueOrTest: unknown) => or(resultTest(valueOrTest)),
+    except<E>(errorClass: ErrorClass<E>, only?: (error: E) => boolean): HandleBuilder {
+      const excluded = errorTest(errorClass, only);
+      return builder((outcome) => test(outcome) && !excluded(outcome));
+    },
+  });
+}
+
+/**
+ * Says which errors are faults: any, or those of a class that pass a test.
+ * @example
+ * retry({ handle: handle(HttpError, (error) => error.status >= 500).or(TimeoutError) });
+ */
+export function handle(): HandleBuilder;
+export function handle<E>(errorClass: ErrorClass<E>, test?: (error: E) => boolean): HandleBuilder;
+export function handle<E>(...args: [] | [ErrorClass<E>, ((error: E) => boolean)?]): HandleBuilder {
+  // By count: a class that is `undefined` through a bad import must not come to mean "any error".
+  return builder(args.length === 0 ? (outcome) => !outcome.ok : errorTest(args[0], args[1]));
+}
+
+/**
+ * Says which returned values are faults. Errors are not, unless added with `or`.
+ * @example
+ * retry({ handle: handleResult((response: Response) => response.status === 503) });
+ */
+export function handleResult<T>(test: (result: T) => boolean): HandleBuilder<T>;
+export function handleResult(value: Comparable): HandleBuilder;
+export function handleResult(valueOrTest: unknown): HandleBuilder {
+  return builder(resultTest(valueOrTest));
+}

@@ -1,0 +1,39 @@
+import type { Clock } from '../runtime/clock.js';
+import type { Branch } from './branch.js';
+import type { Frame } from './frame.js';
+import type { Failure, Result } from './result.js';
+
+/**
+ * A policy as a call meets it. Each call gets a {@link Frame} per layer, and the layer must, now or later, move it
+ * `outward` exactly once. If `enter` or `exit` throws, the call fails with that error, so they take resources only
+ * after running user code. User code can cancel the call from inside any hook.
+ */
+export interface Layer<State = unknown> {
+  readonly name: string;
+  readonly clock: Clock;
+  /** Whether it may wait or interrupt, which rules out `executeSync`. */
+  readonly waits?: boolean;
+  /** Whether it holds something (a slot, a break, spent tokens) that would be lost if it were dropped. */
+  readonly busy?: boolean;
+
+  enter(frame: Frame<State>): void;
+  /** What the frame sent inward, ran or forked has ended. `branch` is where it ran. */
+  exit(frame: Frame<State>, result: Result, branch: Branch): void;
+  /** The frame's branch was cancelled. Work that ignores its signal may reach `exit` much later, or never. */
+  cancel?(frame: Frame<State>, reason: Failure): void;
+  /** A stream in `branch` gave an item (`waiting` is false), or its reader asked for another. */
+  flow?(frame: Frame<State>, waiting: boolean, branch: Branch): void;
+}
+
+/** The layers still ahead of a call, outermost first. Routes never change, so a call keeps the one it began on. */
+export interface Route {
+  readonly layer: Layer;
+  readonly next: Route | undefined;
+  /** The layer's own methods. Looking them up on a dozen classes at every step would cost a third of a call. */
+  readonly enter: Layer['enter'];
+  readonly exit: Layer['exit'];
+}
+
+export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {
+  return layers.reduceRight<Route | undefined>((next, layer) => ({ layer, next, enter: layer.enter, exit: layer.exit }), rest);
+}

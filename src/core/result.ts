@@ -1,0 +1,83 @@
+// Inside a stack, failures travel as values. Only the end of a call turns one into a rejection.
+
+import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT } from './errors.js';
+import type { Outcome } from './types.js';
+
+export interface Success {
+  readonly ok: true;
+  readonly value: unknown;
+}
+
+export interface Failure {
+  readonly ok: false;
+  readonly error: unknown;
+  /** The error's code, where it is known without building the error. */
+  readonly code?: string;
+  /** No policy may handle it: it says nothing about the dependency, and hiding it would hide a mistake. */
+  readonly final?: true;
+}
+
+/** An {@link Outcome} as the layers see it. */
+export type Result = Success | Failure;
+
+export const success = (value: unknown): Success => ({ ok: true, value });
+export const failure = (error: unknown): Failure => ({ ok: false, error });
+export const finalFailure = (error: unknown): Failure => ({ ok: false, error, final: true });
+
+/** A policy's own failure. During an outage most are replaced unread, so the error is built on demand. */
+export class LazyFailure implements Failure {
+  declare readonly ok: false;
+  declare readonly code: string;
+  declare private readonly build: () => Error;
+  declare private built: Error | undefined;
+
+  constructor(code: string, build: () => Error) {
+    this.ok = false;
+    this.code = code;
+    this.build = build;
+    this.built = undefined;
+  }
+
+  get error(): Error {
+    this.built ??= withoutStack(this.build);
+    return this.built;
+  }
+}
+
+/** A stack costs ten times the refusal, and would show only our own frames. */
+function withoutStack(build: () => Error): Error {
+  const limit = Error.stackTraceLimit;
+  try {
+    Error.stackTraceLimit = 0;
+  } catch {
+    return build(); // Frozen intrinsics.
+  }
+  const error = build();
+  Error.stackTraceLimit = limit;
+  return error;
+}
+
+/** The reason given to work whose result nobody wants any more. */
+export function unwanted(why: string): Failure {
+  return new LazyFailure('ABORT_ERR', () => new DOMException(why, 'AbortError'));
+}
+
+/** The plain form that user code sees. */
+export function toOutcome(result: Result): Outcome {
+  return result.ok ? success(result.value) : failure(result.error);
+}
+
+/** What stands as the `cause` of an error that this fault led to. */
+export function causeOf(result: Result): unknown {
+  return result.ok ? result.value : result.error;
+}
+
+export function codeOf(result: Failure): unknown {
+  return result.code ?? (result.error as { code?: unknown } | undefined)?.code;
+}
+
+/** Whether a policy turned the call away, here or in a nested call, so that the dependency never saw it. */
+export function isRefusal(result: Failure): boolean {
+  const code = codeOf(result);
+  return code === CIRCUIT_OPEN || code === BULKHEAD_FULL || code === RATE_LIMIT || code === OVERLOAD;
+}

@@ -1,0 +1,51 @@
+import { finiteNonNegative, nonNegative, numeric, object, oneOf, type Rule } from '../core/options.js';
+import type { Clock } from '../runtime/clock.js';
+
+/** Waits that grow. The defaults depend on where it is used. */
+export interface Backoff {
+  /** The first wait, before jitter. */
+  readonly baseMs?: number | undefined;
+  /** Each wait is this many times the last. Default: 2. */
+  readonly factor?: number | undefined;
+  /** No wait is longer. The default is never below `baseMs`. */
+  readonly maxMs?: number | undefined;
+  /**
+   * `'full'` picks anywhere from 0 to the grown wait. `'decorrelated'` picks from `baseMs` to three times the last
+   * wait, and has no use for `factor`.
+   */
+  readonly jitter?: 'full' | 'decorrelated' | 'none' | undefined;
+}
+
+export const backoffRule: Rule = {
+  expected: 'a backoff such as { baseMs: 100 }',
+  test: object.test,
+  fields: {
+    baseMs: finiteNonNegative,
+    factor: numeric('a number, 1 or more', (value) => value >= 1),
+    maxMs: nonNegative,
+    jitter: oneOf('full', 'decorrelated', 'none'),
+  },
+};
+
+export interface BackoffDefaults {
+  readonly baseMs: number;
+  readonly maxMs: number;
+  readonly jitter: NonNullable<Backoff['jitter']>;
+}
+
+/** The wait after failure number `step`, from 1. Always finite, however large `step` grows. */
+export function backoffMs(
+  backoff: Backoff,
+  defaults: BackoffDefaults,
+  step: number,
+  lastMs: number,
+  clock: Pick<Clock, 'random'>,
+): number {
+  const { baseMs = defaults.baseMs, factor = 2, jitter = defaults.jitter } = backoff;
+  const maxMs = Math.min(backoff.maxMs ?? Math.max(defaults.maxMs, baseMs), Number.MAX_SAFE_INTEGER);
+  if (jitter === 'decorrelated') {
+    return Math.min(maxMs, baseMs + clock.random() * (3 * Math.max(baseMs, lastMs) - baseMs));
+  }
+  const grown = baseMs && Math.min(maxMs, baseMs * factor ** (step - 1));
+  return jitter === 'full' ? grown * clock.random() : grown;
+}

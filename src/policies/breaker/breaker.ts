@@ -1,0 +1,205 @@
+import { CircuitOpenError } from '../../core/errors.js';
+import type { BreakEvent } from '../../core/events.js';
+import type { Frame } from '../../core/frame.js';
+import { causeOf, isRefusal, type Result, toOutcome } from '../../core/result.js';
+import { SinglePolicy } from '../../core/single-policy.js';
+import type { Policy, Updatable } from '../../core/types.js';
+import { type BackoffDefaults, backoffMs } from '../backoff.js';
+import {
+  type BreakerSettings,
+  type breakerDefaults,
+  breakerSpec,
+  type CircuitBreakerEvent,
+  type CircuitBreakerOptions,
+} from './options.js';
+import { Tally } from './tally.js';
+
+export type CircuitState = 'closed' | 'open' | 'half-open' | 'isolated';
+
+export interface CircuitBreakerPolicy<T = unknown>
+  extends Policy<never, T, CircuitBreakerEvent<T>>,
+    Updatable<CircuitBreakerOptions<T>> {
+  /** No timer is involved: a break that is over turns half-open at the next call, or at the next read of this. */
+  readonly state: CircuitState;
+  /** Refuses every call until `reset()`. */
+  isolate(): void;
+  /** Closes the circuit and forgets past calls. */
+  reset(): void;
+}
+
+const BREAK_BACKOFF: BackoffDefaults = { baseMs: 5_000, maxMs: 300_000, jitter: 'none' };
+
+/** One stay in a state. A call counts only in the phase that admitted it. */
+interface Phase {
+  readonly state: CircuitState;
+  /** In a half-open phase: the probes that block the next, and the number that have succeeded. */
+  readonly probes: Set<Pass>;
+  passed: number;
+}
+
+/** An admitted call. */
+export interface Pass {
+  readonly phase: Phase;
+  /** `Infinity` where nothing needs it, which saves reading the clock. */
+  readonly startedAt: number;
+  firstItemAt?: number;
+}
+
+const phaseOf = (state: CircuitState): Phase => ({ state, probes: new Set(), passed: 0 });
+
+export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof breakerDefaults, Pass> {
+  #phase = phaseOf('closed');
+  #tally = new Tally();
+  /** Breaks since the circuit was last closed. */
+  #breaks = 0;
+  #openedAt = 0;
+  #breakMs = 0;
+  #fault: Result | undefined;
+
+  constructor(options?: CircuitBreakerOptions) {
+    super(breakerSpec, options);
+  }
+
+  get state(): CircuitState {
+    if (this.#phase.state === 'open' && !this.busy) {
+      this.#phase = phaseOf('half-open');
+      this.emit?.({ type: 'halfOpen' });
+    }
+    return this.#phase.state;
+  }
+
+  get busy(): boolean {
+    return this.#breakLeftMs > 0;
+  }
+
+  get #breakLeftMs(): number {
+    const { state } = this.#phase;
+    if (state === 'open') return this.#openedAt + this.#breakMs - this.clock.now();
+    return state === 'isolated' ? Infinity : 0;
+  }
+
+  isolate(): void {
+    const refusing = this.busy;
+    this.#phase = phaseOf('isolated');
+    if (!refusing) this.emit?.({ type: 'break', reason: 'isolated', breakMs: Infinity });
+  }
+
+  reset(): void {
+    this.#tally = new Tally();
+    if (this.#phase.state !== 'closed') this.#close();
+  }
+
+  enter(frame: Frame<Pass>): void {
+    // The outage path, kept to one reading of the clock.
+    const breakLeftMs = this.#breakLeftMs;
+    if (breakLeftMs > 0) return this.#refuse(frame, breakLeftMs);
+    if (this.state === 'half-open') this.#expireProbes();
+    const phase = this.#phase;
+    const { slowCallMs, probes } = this.settings;
+    const probing = phase.state === 'half-open' && (phase.probes.size === 0 || phase.probes.size + phase.passed < probes);
+    if (phase.state !== 'closed' && !probing) {
+      const [oldest] = phase.probes;
+      return this.#refuse(frame, oldest ? oldest.startedAt + this.#breakMs - this.clock.now() : this.#breakLeftMs);
+    }
+    frame.state = { phase, startedAt: probing || slowCallMs ? this.clock.now() : Infinity };
+    if (probing) phase.probes.add(frame.state);
+    frame.inward();
+  }
+
+  override exit(frame: Frame<Pass>, result: Result): void {
+    const pass = this.#collect(frame);
+    if (pass && !frame.branch.cancelled) {
+      const fault = frame.isFault(result, this.settings.handle, isRefusal);
+      // An error that is no fault says nothing about the dependency either way.
+      if (fault || result.ok) this.#record(pass, fault, this.#isSlow(pass), result, frame);
+    }
+    frame.outward(result);
+  }
+
+  cancel(frame: Frame<Pass>): void {
+    const pass = this.#collect(frame);
+    if (pass && this.#isSlow(pass)) this.#record(pass, undefined, true, undefined, frame);
+  }
+
+  flow({ state: pass }: Frame<Pass>): void {
+    if (pass) pass.firstItemAt ??= this.clock.now();
+  }
+
+  protected override updated(previous: BreakerSettings): void {
+    const { windowMs, windowCalls, breakMs } = this.settings;
+    if (windowMs !== previous.windowMs || windowCalls !== previous.windowCalls) this.#tally.dropWindow();
+    if (typeof breakMs === 'number') this.#breakMs = breakMs;
+  }
+
+  /** Takes the pass back, once, and frees its place among the probes. */
+  #collect(frame: Frame<Pass>): Pass | undefined {
+    const pass = frame.state;
+    frame.state = undefined;
+    if (pass?.phase.state === 'half-open') pass.phase.probes.delete(pass);
+    return pass;
+  }
+
+  #isSlow({ startedAt, firstItemAt }: Pass): boolean {
+    const { slowCallMs } = this.settings;
+    return !!slowCallMs && (firstItemAt ?? this.clock.now()) - startedAt >= slowCallMs;
+  }
+
+  /** A probe that hangs must not block the next for ever. One that is a flowing stream has shown enough. */
+  #expireProbes(): void {
+    const { probes } = this.#phase;
+    for (const pass of probes) {
+      if (this.clock.now() - pass.startedAt < this.#breakMs) return;
+      probes.delete(pass);
+      if (pass.firstItemAt !== undefined) this.#record(pass, false, this.#isSlow(pass));
+    }
+  }
+
+  #record({ phase }: Pass, fault: boolean | undefined, slow: boolean, result?: Result, frame?: Frame): void {
+    if (phase !== this.#phase) return;
+    const closed = phase.state === 'closed';
+    const reason = closed ? this.#tally.record(this.settings, this.clock, fault, slow) : (fault || slow) && 'probe';
+    if (reason) this.#open(reason, result, fault, frame?.call.options.data);
+    else if (!closed && ++phase.passed >= this.settings.probes) {
+      this.#tally = new Tally();
+      this.#tally.record(this.settings, this.clock, false, false);
+      this.#close();
+    }
+  }
+
+  #open(reason: BreakEvent['reason'], result: Result | undefined, fault: boolean | undefined, data: unknown): void {
+    const option = this.settings.breakMs;
+    const breakMs =
+      typeof option === 'number' ? option : backoffMs(option, BREAK_BACKOFF, this.#breaks + 1, this.#breakMs, this.clock);
+    this.#phase = phaseOf('open');
+    this.#breaks++;
+    this.#openedAt = this.clock.now();
+    this.#breakMs = breakMs;
+    this.#fault = fault ? result : undefined;
+    this.emit?.({ type: 'break', reason, outcome: result && toOutcome(result), breakMs, data });
+  }
+
+  #close(): void {
+    this.#phase = phaseOf('closed');
+    this.#breaks = this.#breakMs = 0;
+    this.#fault = undefined;
+    this.emit?.({ type: 'reset' });
+  }
+
+  #refuse(frame: Frame, retryAfterMs: number): void {
+    const { state } = this.#phase;
+    const why = (): string => `refused the call: the circuit is ${state}`;
+    this.refuse(frame, CircuitOpenError, why, retryAfterMs, this.#fault && causeOf(this.#fault));
+  }
+}
+
+/**
+ * Stops calling a dependency that keeps failing, then lets a probe through to see whether it is back.
+ * Make one per dependency and share it: a breaker made per call never opens.
+ * @throws {CircuitOpenError} From a call, while the circuit is open or isolated, or the probes are taken.
+ * @example
+ * const breaker = circuitBreaker({ consecutiveFailures: 5, breakMs: 10_000 });
+ * await breaker.execute(({ signal }) => fetch(url, { signal }));
+ */
+export function circuitBreaker<T = unknown>(options?: CircuitBreakerOptions<T>): CircuitBreakerPolicy<T> {
+  return new CircuitBreaker(options as CircuitBreakerOptions);
+}

@@ -1,0 +1,141 @@
+import { BulkheadFullError } from '../../core/errors.js';
+import type { Hooks, QueueEvent, ReclaimEvent, RejectEvent } from '../../core/events.js';
+import type { Frame } from '../../core/frame.js';
+import { callback, check, count, either, nonNegative, positive } from '../../core/options.js';
+import type { Result } from '../../core/result.js';
+import { SinglePolicy, type Spec } from '../../core/single-policy.js';
+import type { CommonOptions, Policy, Updatable } from '../../core/types.js';
+import { QueuedCall } from './queued-call.js';
+import { type Permit, Slots } from './slots.js';
+
+export type BulkheadEvent = RejectEvent | QueueEvent | ReclaimEvent;
+
+export interface BulkheadOptions extends CommonOptions, Hooks<BulkheadEvent> {
+  /** Calls that may run at once. */
+  readonly maxConcurrent: number;
+  /** Calls that may wait for a slot, besides those running. Default: 0. */
+  readonly maxQueue?: number | undefined;
+  /** How long a call may wait for a slot; a function is given the call's `remainingMs`. Default: no limit. */
+  readonly queueTimeoutMs?: number | ((remainingMs: number) => number) | undefined;
+  /** How long cancelled work that does not end keeps its slot. Default: 60,000. */
+  readonly reclaimMs?: number | undefined;
+}
+
+export interface SlotCounts {
+  /** Slots in use, the abandoned ones included. */
+  readonly running: number;
+  readonly queued: number;
+  /** Slots held by work that was cancelled and has not ended. */
+  readonly abandoned: number;
+}
+
+export interface BulkheadPolicy extends Policy<never, unknown, BulkheadEvent>, Updatable<BulkheadOptions>, SlotCounts {}
+
+const defaults = { maxQueue: 0, queueTimeoutMs: Infinity, reclaimMs: 60_000 };
+
+export const bulkheadSpec: Spec<BulkheadOptions, typeof defaults> = {
+  kind: 'bulkhead',
+  defaults,
+  required: ['maxConcurrent'],
+  rules: {
+    maxConcurrent: count(1),
+    maxQueue: count(0),
+    queueTimeoutMs: either(nonNegative, callback),
+    reclaimMs: positive,
+    onReject: callback,
+    onQueue: callback,
+    onReclaim: callback,
+  },
+};
+
+/** What the fixed and the adaptive limit share: a permit is held from admission until the work really ends. */
+export abstract class SlotPolicy<Options extends CommonOptions, Defaults extends object>
+  extends SinglePolicy<Options, Defaults, Permit>
+  implements SlotCounts
+{
+  readonly slots: Slots<QueuedCall>;
+
+  /** Given another policy's `slots`, it takes over that policy's running and waiting calls. */
+  constructor(spec: Spec<Options, Defaults>, options: Options | undefined, slots?: Slots<QueuedCall>) {
+    super(spec, options);
+    this.slots = slots ?? new Slots(this.clock);
+    this.slots.onReclaim = () => this.emit?.({ type: 'reclaim' });
+  }
+
+  get running(): number {
+    return this.slots.running;
+  }
+
+  get queued(): number {
+    return this.slots.queued;
+  }
+
+  get abandoned(): number {
+    return this.slots.abandoned;
+  }
+
+  get busy(): boolean {
+    return this.slots.running > 0;
+  }
+
+  override exit(frame: Frame<Permit>, result: Result): void {
+    this.slots.release(frame.state);
+    frame.outward(result);
+  }
+
+  cancel(frame: Frame<Permit>): void {
+    this.slots.abandon(frame.state);
+  }
+
+  protected enqueue(frame: Frame<Permit>, waitMs: number, decided: (permit?: Permit) => void): void {
+    new QueuedCall(frame, this.slots, waitMs, decided);
+    this.emit?.({ type: 'queue', queued: this.slots.queued, data: frame.call.options.data });
+  }
+}
+
+export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof defaults> {
+  constructor(options: BulkheadOptions, slots?: Slots<QueuedCall>) {
+    super(bulkheadSpec, options, slots);
+    this.slots.newestFirst = false;
+    this.updated();
+  }
+
+  get waits(): boolean {
+    return this.settings.maxQueue > 0;
+  }
+
+  enter(frame: Frame<Permit>): void {
+    frame.state = this.slots.take();
+    if (frame.state) frame.inward();
+    else this.#queueOrRefuse(frame);
+  }
+
+  protected override updated(): void {
+    this.slots.resize(this.settings.maxConcurrent, this.settings.reclaimMs);
+  }
+
+  #queueOrRefuse(frame: Frame<Permit>): void {
+    const { maxConcurrent, maxQueue, queueTimeoutMs } = this.settings;
+    if (this.slots.queued >= maxQueue) {
+      const why = (): string => `is full, with maxConcurrent ${maxConcurrent} and maxQueue ${maxQueue}`;
+      return this.refuse(frame, BulkheadFullError, why);
+    }
+    const waitMs = typeof queueTimeoutMs === 'number' ? queueTimeoutMs : queueTimeoutMs(frame.branch.remainingMs);
+    check(this.name, 'the result of queueTimeoutMs', waitMs, nonNegative);
+    this.enqueue(frame, waitMs, (permit) => {
+      if (permit) frame.inward();
+      else this.refuse(frame, BulkheadFullError, () => `had no free slot for ${Math.round(waitMs)} ms`);
+    });
+  }
+}
+
+/**
+ * Caps how many calls run at once, so that one slow dependency cannot tie up the process.
+ * A slot is freed when the work ends, even if its caller gave up earlier.
+ * @throws {BulkheadFullError} From a call, if the queue is full or no slot opens within `queueTimeoutMs`.
+ * @example
+ * await bulkhead({ maxConcurrent: 8, maxQueue: 100 }).execute(({ signal }) => fetch(url, { signal }));
+ */
+export function bulkhead(options: BulkheadOptions): BulkheadPolicy {
+  return new Bulkhead(options);
+}

@@ -1,0 +1,42 @@
+import type { Frame } from '../../core/frame.js';
+import type { Timer } from '../../runtime/clock.js';
+import { continuation } from '../../runtime/host.js';
+import type { Place } from '../../runtime/list.js';
+import type { Applicant, Permit, Slots } from './slots.js';
+
+/** A call that waits for a slot. Once granted, the permit is the state of its frame. */
+export class QueuedCall implements Applicant {
+  readonly #frame: Frame<Permit>;
+  readonly #slots: Slots<QueuedCall>;
+  readonly #place: Place<QueuedCall>;
+  readonly #timer: Timer | undefined;
+  readonly #resume: () => void;
+
+  /** `decided` runs in the call's own context, with the permit or, if the wait ended without one, with nothing. */
+  constructor(frame: Frame<Permit>, slots: Slots<QueuedCall>, waitMs: number, decided: (permit?: Permit) => void) {
+    this.#frame = frame;
+    this.#slots = slots;
+    // A call can be cancelled just after it was handed a slot, and then it is no longer here.
+    this.#resume = continuation(() => frame.current && decided(frame.state));
+    this.#place = slots.enqueue(this, frame.call.options.priority);
+    this.#timer = waitMs < Infinity ? frame.layer.clock.setTimer(waitMs, () => this.turnAway()) : undefined;
+    frame.waitFor(this);
+  }
+
+  grant(permit: Permit): void {
+    this.#timer?.cancel();
+    this.#frame.state = permit;
+    this.#resume();
+  }
+
+  turnAway(): void {
+    this.cancel();
+    this.#resume();
+  }
+
+  cancel(): void {
+    this.#timer?.cancel();
+    this.#slots.leaveQueue(this.#place);
+    this.#slots.release(this.#frame.state);
+  }
+}

@@ -1,0 +1,142 @@
+import { PRIORITIES } from '../../core/call.js';
+import type { Priority } from '../../core/types.js';
+import type { Clock, Timer } from '../../runtime/clock.js';
+import { List, type Place } from '../../runtime/list.js';
+
+/** One taken slot. */
+export interface Permit {
+  held: boolean;
+  /** Its place among the abandoned, once its call has been cancelled. */
+  abandoned: Place<Abandoned> | undefined;
+}
+
+interface Abandoned {
+  readonly permit: Permit;
+  readonly since: number;
+}
+
+export interface Applicant {
+  /** Must not run user code or take slots: it is called while slots are being handed out. */
+  grant(permit: Permit): void;
+}
+
+/** The counting behind every concurrency limit: who runs, who waits, and who was cancelled but has not ended. */
+export class Slots<Waiting extends Applicant = Applicant> {
+  limit = Infinity;
+  reclaimMs = 60_000;
+  /** Under overload the newest caller is the one most likely to still be there for the answer. */
+  newestFirst = false;
+  onReclaim: (() => void) | undefined;
+  readonly #clock: Clock;
+  #running = 0;
+  #queued = 0;
+  /** One per priority, made when the first call has to wait. */
+  #queues: List<Waiting>[] | undefined;
+  readonly #abandoned = new List<Abandoned>();
+  /** Runs only while someone waits for an abandoned slot, so that hung work cannot keep the process alive. */
+  #reclaimTimer: Timer | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  get running(): number {
+    this.#reclaim();
+    return this.#running;
+  }
+
+  get queued(): number {
+    return this.#queued;
+  }
+
+  get abandoned(): number {
+    this.#reclaim();
+    return this.#abandoned.size;
+  }
+
+  take(): Permit | undefined {
+    if (this.running >= this.limit) return undefined;
+    this.#running++;
+    return { held: true, abandoned: undefined };
+  }
+
+  release(permit: Permit | undefined): void {
+    if (!permit?.held) return;
+    this.#free(permit);
+    if (this.#queued > 0) this.#handOut();
+  }
+
+  abandon(permit: Permit | undefined): void {
+    if (!permit?.held) return;
+    permit.abandoned = this.#abandoned.add({ permit, since: this.#clock.now() });
+    this.#watchAbandoned();
+  }
+
+  enqueue(applicant: Waiting, priority: Priority = 'normal'): Place<Waiting> {
+    this.#queues ??= PRIORITIES.map(() => new List());
+    const place = (this.#queues[PRIORITIES.indexOf(priority)] as List<Waiting>).add(applicant);
+    this.#queued++;
+    this.#watchAbandoned();
+    return place;
+  }
+
+  leaveQueue(place: Place<Waiting>): void {
+    if (!place.list) return;
+    place.cancel();
+    this.#queued--;
+    this.#watchAbandoned();
+  }
+
+  /** The oldest waiter of the lowest priority. */
+  get leastWanted(): Waiting | undefined {
+    return this.#queues?.findLast((queue) => queue.size > 0)?.first?.value;
+  }
+
+  /** Running calls keep their slots when the limit falls; waiting ones start at once when it rises. */
+  resize(limit: number, reclaimMs = this.reclaimMs): void {
+    this.limit = limit;
+    this.reclaimMs = reclaimMs;
+    this.#stopWatching();
+    this.#handOut();
+  }
+
+  #free(permit: Permit): void {
+    permit.held = false;
+    permit.abandoned?.cancel();
+    this.#running--;
+  }
+
+  #handOut(): void {
+    while (this.#queued > 0 && this.#running < this.limit) {
+      const queue = this.#queues?.find((each) => each.size > 0) as List<Waiting>;
+      const place = (this.newestFirst ? queue.last : queue.first) as Place<Waiting>;
+      this.leaveQueue(place);
+      this.#running++;
+      place.value.grant({ held: true, abandoned: undefined });
+    }
+    this.#watchAbandoned();
+  }
+
+  #reclaim(): void {
+    for (let oldest = this.#abandoned.first; oldest; oldest = this.#abandoned.first) {
+      if (this.#clock.now() < oldest.value.since + this.reclaimMs) return;
+      this.release(oldest.value.permit);
+      this.onReclaim?.();
+    }
+  }
+
+  #watchAbandoned(): void {
+    const oldest = this.#abandoned.first;
+    if (!oldest || this.#queued === 0) return this.#stopWatching();
+    this.#reclaimTimer ??= this.#clock.setTimer(Math.max(0, oldest.value.since + this.reclaimMs - this.#clock.now()), () => {
+      this.#reclaimTimer = undefined;
+      this.#reclaim();
+      this.#watchAbandoned();
+    });
+  }
+
+  #stopWatching(): void {
+    this.#reclaimTimer?.cancel();
+    this.#reclaimTimer = undefined;
+  }
+}

@@ -1,0 +1,93 @@
+import { Branch } from '../../core/branch.js';
+import type { Frame } from '../../core/frame.js';
+import { type Failure, type Result, unwanted } from '../../core/result.js';
+import { continuation } from '../../runtime/host.js';
+import { List, type Place } from '../../runtime/list.js';
+
+/** One run of the work for one entry. It runs in the async context of its first caller, but outlives that caller. */
+export class Load {
+  readonly branch: Branch;
+  /** Once the first caller has left, the load may well be hanging, so nobody else should count on it. */
+  joinable: boolean;
+  /** The entry was deleted meanwhile, so what was known of it before must not be served. */
+  revoked = false;
+  /** For a refresh that nobody waits for: when another may replace it. */
+  readonly patienceEndsAt: number | undefined;
+  readonly #joiners = new List<() => void>();
+  #callers = 1;
+  #result: Result | undefined;
+
+  constructor(first: Frame, patienceEndsAt?: number) {
+    this.branch = new Branch(first.call, first);
+    this.patienceEndsAt = patienceEndsAt;
+    this.joinable = patienceEndsAt === undefined;
+  }
+
+  join(frame: Frame): Place<() => void> {
+    this.#callers++;
+    return this.#joiners.add(continuation(() => frame.current && frame.branch.receive(this.#result as Result)));
+  }
+
+  /**
+   * Lets a cancelled caller go. The last one cancels the work and stays with it, as it would without a cache, so that
+   * a slot held outside is not freed while the work runs.
+   */
+  leave(frame: Frame, place: Place<() => void> | undefined, reason: Failure): void {
+    if (frame === this.branch.owner) this.joinable = false;
+    if (--this.#callers === 0 && !this.#result) return this.branch.cancel(reason);
+    place?.cancel();
+    frame.outward(reason);
+  }
+
+  finish(result: Result): void {
+    this.#result = result;
+    for (let place = this.#joiners.first; place; place = place.next) place.value();
+  }
+}
+
+/** The newest load of each entry: the only one that may be joined, and the only one that is stored. */
+export class Loads {
+  readonly #newest = new Map<string, Load>();
+  /** Those that no caller will ever cancel, oldest first. */
+  readonly #refreshes = new Set<string>();
+
+  get size(): number {
+    return this.#newest.size;
+  }
+
+  get(id: string): Load | undefined {
+    return this.#newest.get(id);
+  }
+
+  add(id: string, load: Load, maxRefreshes: number): void {
+    this.#drop(id);
+    this.#newest.set(id, load);
+    if (load.patienceEndsAt === undefined) return;
+    this.#refreshes.add(id);
+    if (this.#refreshes.size > maxRefreshes) this.#drop(this.#refreshes.values().next().value as string);
+  }
+
+  /** Says whether the load was still the newest. */
+  remove(id: string, load: Load): boolean {
+    if (this.#newest.get(id) !== load) return false;
+    this.#refreshes.delete(id);
+    return this.#newest.delete(id);
+  }
+
+  revoke(id: string): void {
+    const load = this.#newest.get(id);
+    if (load) load.revoked = true;
+    this.#drop(id);
+  }
+
+  revokeAll(): void {
+    for (const id of [...this.#newest.keys()]) this.revoke(id);
+  }
+
+  #drop(id: string): void {
+    const load = this.#newest.get(id);
+    if (load && this.remove(id, load) && load.patienceEndsAt !== undefined) {
+      load.branch.cancel(unwanted('The refresh is no longer needed'));
+    }
+  }
+}

@@ -1,0 +1,124 @@
+import { Branch } from '../core/branch.js';
+import { WorkContext } from '../core/call.js';
+import type { Frame } from '../core/frame.js';
+import { callback, check, show } from '../core/options.js';
+import { type Failure, failure, finalFailure, type Result, toOutcome, unwanted } from '../core/result.js';
+import { SinglePolicy, type Spec } from '../core/single-policy.js';
+import type { CallOptions, CommonOptions, Context, Outcome, Policy, Updatable } from '../core/types.js';
+import type { Clock } from '../runtime/clock.js';
+import { onAbort } from '../runtime/signals.js';
+
+export interface PolicyContext extends Context, Pick<CallOptions, 'key' | 'partition' | 'cost' | 'priority'> {
+  readonly clock: Clock;
+}
+
+/**
+ * Runs what is inside the policy, in the async context that it is called in, and never rejects. It may be called any
+ * number of times. Its `signal` cancels that one run. In a stream it settles when the stream ends.
+ */
+export type Next<T> = (options?: { readonly signal?: AbortSignal | undefined }) => Promise<Outcome<T>>;
+
+export type PolicyHandler<Substitute = never> = <T>(
+  next: Next<T>,
+  context: PolicyContext,
+) => Outcome<T | Substitute> | PromiseLike<Outcome<T | Substitute>>;
+
+export interface CustomPolicy<Substitute = never> extends Policy<Substitute>, Updatable<CommonOptions> {}
+
+const spec: Spec<CommonOptions, object> = { kind: 'custom', defaults: {}, rules: {} };
+
+interface Runs {
+  readonly running: Map<Branch, (result: Result) => void>;
+  /** The results behind the outcomes handed out, so that one passed along keeps what the layers know about it. */
+  readonly results: WeakMap<Outcome, Result>;
+  /** The outcome of the run that a stream flows from. No other may start, or the reader would get items twice. */
+  sourceOutcome?: Promise<Outcome>;
+  readonly outcomes: WeakMap<Branch, Promise<Outcome>>;
+}
+
+class Custom extends SinglePolicy<CommonOptions, object, Runs> {
+  readonly waits = true;
+  readonly #handler: PolicyHandler<unknown>;
+
+  constructor(handler: PolicyHandler<unknown>, options?: CommonOptions) {
+    super(spec, options);
+    check('definePolicy', 'the first argument', handler, callback);
+    this.#handler = handler;
+  }
+
+  enter(frame: Frame<Runs>): void {
+    const runs: Runs = { running: new Map(), results: new WeakMap(), outcomes: new WeakMap() };
+    frame.state = runs;
+    const { key, partition, cost, priority } = frame.call.options;
+    const details = { attempt: frame.call.attempts + 1, key, partition, cost, priority, clock: this.clock };
+    const context = Object.assign(new WorkContext(frame.branch), details);
+    (async () => this.#handler((options) => this.#next(frame, runs, options?.signal), context))()
+      .then((outcome) => runs.results.get(outcome) ?? this.#accept(outcome), failure)
+      .then((result) => {
+        this.#cancelAll(runs, unwanted('The policy answered without this run'));
+        frame.outward(result);
+      });
+  }
+
+  override exit(frame: Frame<Runs>, result: Result, branch: Branch): void {
+    frame.state?.running.get(branch)?.(result);
+  }
+
+  cancel(frame: Frame<Runs>, reason: Failure): void {
+    this.#cancelAll(frame.state as Runs, reason);
+  }
+
+  flow(frame: Frame<Runs>, _waiting: boolean, branch: Branch): void {
+    const runs = frame.state as Runs;
+    if (runs.sourceOutcome) return;
+    runs.sourceOutcome = runs.outcomes.get(branch);
+    this.#cancelAll(runs, unwanted('Another run answered first'), branch);
+  }
+
+  #next(frame: Frame<Runs>, runs: Runs, signal: AbortSignal | undefined): Promise<Outcome> {
+    if (runs.sourceOutcome) return runs.sourceOutcome;
+    const branch = new Branch(frame.call, frame);
+    if (!frame.current) branch.cancel(unwanted('The policy has already answered'));
+    if (signal?.aborted) branch.cancel(failure(signal.reason));
+    const watch = signal && !branch.cancelled ? onAbort(signal, () => branch.cancel(failure(signal.reason))) : undefined;
+    const ended = new Promise<Outcome>((resolve) => {
+      runs.running.set(branch, (result) => {
+        watch?.cancel();
+        runs.running.delete(branch);
+        const outcome = toOutcome(result);
+        runs.results.set(outcome, result);
+        resolve(outcome);
+      });
+    });
+    runs.outcomes.set(branch, ended);
+    branch.enter(frame.route.next);
+    return ended;
+  }
+
+  #accept(outcome: Outcome | undefined): Result {
+    if (typeof outcome?.ok === 'boolean') return toOutcome(outcome);
+    const expected = '{ ok: true, value } or { ok: false, error }';
+    return finalFailure(new TypeError(`${this.name}: a policy must return ${expected}; got ${show(outcome)}`));
+  }
+
+  #cancelAll(runs: Runs, reason: Failure, except?: Branch): void {
+    for (const branch of runs.running.keys()) if (branch !== except) branch.cancel(reason);
+  }
+}
+
+/**
+ * Makes a policy from a function. Runs that it leaves unfinished are cancelled when it returns.
+ * If it answers with values of its own, give their type as the type argument.
+ * @example
+ * const logged = definePolicy(async (next) => {
+ *   const outcome = await next();
+ *   if (!outcome.ok) console.error(outcome.error);
+ *   return outcome;
+ * });
+ */
+export function definePolicy<Substitute = never>(
+  handler: PolicyHandler<NoInfer<Substitute>>,
+  options?: CommonOptions,
+): CustomPolicy<Substitute> {
+  return new Custom(handler, options);
+}

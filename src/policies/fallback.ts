@@ -1,0 +1,214 @@
+import type { Branch } from '../core/branch.js';
+import { WorkContext } from '../core/call.js';
+import { FALLBACK, FallbackError } from '../core/errors.js';
+import type { FallbackErrorEvent, FallbackEvent, Hooks, RejectEvent } from '../core/events.js';
+import type { Frame } from '../core/frame.js';
+import { callback, count, rule } from '../core/options.js';
+import { causeOf, LazyFailure, type Result, success, toOutcome } from '../core/result.js';
+import { SinglePolicy, type Spec } from '../core/single-policy.js';
+import type { CommonOptions, Context, Handle, Outcome, Policy, Updatable } from '../core/types.js';
+import { type Permit, Slots } from './bulkhead/slots.js';
+
+export interface FallbackContext<T = unknown, Data = unknown> extends Context<Data> {
+  /** The fault to be replaced: the same for every step of a chain. */
+  readonly outcome: Outcome<T>;
+  /** Its error, or `undefined` if the fault is a returned value. */
+  readonly error: unknown;
+  /** What the earlier steps of a chain threw. */
+  readonly errors: readonly unknown[];
+}
+
+export type FallbackStep<T = unknown, Substitute = unknown> = (context: FallbackContext<T>) => Substitute;
+
+export type FallbackPolicyEvent<T = unknown> = FallbackEvent<T> | FallbackErrorEvent | RejectEvent;
+
+export interface FallbackSettings<T = unknown> extends CommonOptions, Hooks<FallbackPolicyEvent<T>> {
+  /** Default: any error. */
+  readonly handle?: Handle<T> | undefined;
+  /** Fallbacks that may run at once; beyond it a call gets a `FallbackError`. Default: no limit. */
+  readonly maxConcurrent?: number | undefined;
+  /** Gets a returned value once it has been replaced, to release what it holds. */
+  readonly discard?: ((value: T) => unknown) | undefined;
+}
+
+export interface FallbackOptions<Substitute = unknown, T = unknown> extends FallbackSettings<T> {
+  /** The answer. `undefined` is a value too, for failing silently. */
+  readonly value?: Substitute;
+  /** Makes the answer. Its own error reaches the caller unchanged. */
+  readonly run?: FallbackStep<T, Substitute | PromiseLike<Substitute>> | undefined;
+  /** Steps that are tried in turn until one does not throw. */
+  readonly chain?: readonly FallbackStep<T, Substitute | PromiseLike<Substitute>>[] | undefined;
+}
+
+export interface FallbackPolicy<Substitute = unknown, T = unknown>
+  extends Policy<Substitute, T, FallbackPolicyEvent<T>>,
+    Updatable<FallbackOptions<Substitute, T>> {}
+
+const defaults = { maxConcurrent: Infinity };
+
+export const fallbackSpec: Spec<FallbackOptions, typeof defaults> = {
+  kind: 'fallback',
+  defaults,
+  rules: {
+    value: rule('anything', () => true),
+    run: callback,
+    chain: rule(
+      'a list of one or more functions',
+      (value) => Array.isArray(value) && value.length > 0 && [...value].every(callback.test),
+    ),
+    handle: callback,
+    maxConcurrent: count(1),
+    discard: callback,
+    onFallback: callback,
+    onFallbackError: callback,
+    onReject: callback,
+  },
+  exclusive: [['value', 'run', 'chain']],
+  conflict: (options) => !('value' in options || options.run || options.chain) && 'give one of value, run and chain',
+};
+
+/** A fallback in progress. It keeps the settings it began with. */
+interface Rescue {
+  readonly fault: Result;
+  readonly settings: FallbackOptions;
+  readonly permit: Permit;
+  readonly errors: unknown[];
+  answered: boolean;
+}
+
+class RescueContext extends WorkContext implements FallbackContext {
+  readonly #rescue: Rescue;
+
+  constructor(branch: Branch, rescue: Rescue) {
+    super(branch);
+    this.#rescue = rescue;
+  }
+
+  get outcome(): Outcome {
+    return toOutcome(this.#rescue.fault);
+  }
+
+  get error(): unknown {
+    const { fault } = this.#rescue;
+    return fault.ok ? undefined : fault.error;
+  }
+
+  get errors(): readonly unknown[] {
+    return [...this.#rescue.errors];
+  }
+}
+
+export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Rescue> {
+  readonly #slots = new Slots(this.clock);
+
+  constructor(options: FallbackOptions) {
+    super(fallbackSpec, options);
+    this.updated();
+  }
+
+  enter(frame: Frame<Rescue>): void {
+    frame.inward();
+  }
+
+  override exit(frame: Frame<Rescue>, result: Result): void {
+    if (frame.state) this.#stepEnded(frame, frame.state, result);
+    else if (!frame.call.flowing && frame.isFault(result, this.settings.handle)) this.#rescue(frame, result);
+    else frame.outward(result);
+  }
+
+  cancel(frame: Frame<Rescue>): void {
+    this.#slots.abandon(frame.state?.permit);
+  }
+
+  flow(frame: Frame<Rescue>): void {
+    if (frame.state) this.#answered(frame, frame.state);
+  }
+
+  protected override updated(): void {
+    this.#slots.resize(this.settings.maxConcurrent);
+  }
+
+  #rescue(frame: Frame<Rescue>, fault: Result): void {
+    const { settings } = this;
+    if (!settings.run && !settings.chain && !this.emit && !frame.call.streaming && !fault.ok) {
+      // The outage path: a ready value takes no time and no slot, and there is nobody to tell and nothing to release.
+      return frame.outward(success(settings.value));
+    }
+    const permit = this.#slots.take();
+    if (!permit) {
+      this.discard(fault);
+      const why = (): string => `is already running its maxConcurrent of ${settings.maxConcurrent} fallbacks`;
+      return this.refuse(frame, FallbackError, why, undefined, causeOf(fault));
+    }
+    frame.state = { fault, settings, permit, errors: [], answered: false };
+    this.#step(frame, frame.state);
+  }
+
+  #step(frame: Frame<Rescue>, rescue: Rescue): void {
+    const { branch, call } = frame;
+    const { value, run, chain } = rescue.settings;
+    const step = run ?? chain?.[rescue.errors.length];
+    if (branch.cancelled) branch.receive(branch.cancelled);
+    else if (step) call.run(branch, step, new RescueContext(branch, rescue));
+    else if (call.streaming) call.run(branch, () => value, undefined);
+    else branch.receive(success(value));
+  }
+
+  #stepEnded(frame: Frame<Rescue>, rescue: Rescue, result: Result): void {
+    const { fault, errors } = rescue;
+    const { chain } = rescue.settings;
+    let ending = result;
+    if (result.ok) this.#answered(frame, rescue);
+    else if (!frame.call.flowing && frame.isFault(result, undefined)) {
+      this.emit?.({ type: 'fallbackError', step: errors.length, error: result.error, data: frame.call.options.data });
+      errors.push(result.error);
+      if (chain && errors.length < chain.length) return this.#step(frame, rescue);
+      if (chain) ending = this.#ranOut(rescue);
+    }
+    this.#slots.release(rescue.permit);
+    // A step may hand back the very value that it was asked to replace.
+    if (fault.ok && !(result.ok && result.value === fault.value)) this.discard(fault);
+    frame.outward(ending);
+  }
+
+  #answered(frame: Frame<Rescue>, rescue: Rescue): void {
+    if (rescue.answered || frame.branch.cancelled) return;
+    rescue.answered = true;
+    this.emit?.({
+      type: 'fallback',
+      outcome: toOutcome(rescue.fault),
+      step: rescue.errors.length,
+      data: frame.call.options.data,
+    });
+  }
+
+  #ranOut({ fault, errors }: Rescue): Result {
+    const policy = this.name;
+    const message = `"${policy}" has no answer: every step of its chain of ${errors.length} failed`;
+    return new LazyFailure(FALLBACK, () => new FallbackError(message, { policy, cause: causeOf(fault), errors }));
+  }
+}
+
+/**
+ * Answers in place of a fault: with a `value`, with what `run` gives, or with the first step of a `chain` that does
+ * not throw. It never replaces a cancellation, and its own answer is not judged again.
+ * @throws {FallbackError} From a call, if the chain runs out or `maxConcurrent` is reached.
+ * @example
+ * await fallback({ value: [] }).execute(() => loadRecommendations());
+ */
+export function fallback<Substitute, T = unknown>(
+  options: FallbackSettings<T> & { readonly value: Substitute; readonly run?: never; readonly chain?: never },
+): FallbackPolicy<Awaited<Substitute>, T>;
+export function fallback<Substitute, T = unknown>(
+  options: FallbackSettings<T> & { readonly run: FallbackStep<T, Substitute>; readonly value?: never; readonly chain?: never },
+): FallbackPolicy<Awaited<Substitute>, T>;
+export function fallback<Substitutes extends readonly unknown[], T = unknown>(
+  options: FallbackSettings<T> & {
+    readonly chain: { readonly [K in keyof Substitutes]: FallbackStep<T, Substitutes[K]> };
+    readonly value?: never;
+    readonly run?: never;
+  },
+): FallbackPolicy<Awaited<Substitutes[number]>, T>;
+export function fallback(options: FallbackOptions): FallbackPolicy {
+  return new Fallback(options);
+}

@@ -1,0 +1,135 @@
+import { Branch } from '../core/branch.js';
+import type { HedgeEvent, Hooks } from '../core/events.js';
+import type { Frame } from '../core/frame.js';
+import { callback, nonNegative, numeric } from '../core/options.js';
+import { type Failure, finalFailure, type Result, unwanted } from '../core/result.js';
+import { SinglePolicy, type Spec } from '../core/single-policy.js';
+import type { CommonOptions, Handle, Policy, Updatable } from '../core/types.js';
+import type { Timer } from '../runtime/clock.js';
+import { budgetRule, earn, type RetryBudget } from './retry/budget.js';
+
+export interface HedgeOptions<T = unknown> extends CommonOptions, Hooks<HedgeEvent> {
+  /** How long after one attempt the next starts. A fault starts it at once, so `Infinity` hedges on faults only. */
+  readonly delayMs: number;
+  /** Attempts after the first, up to 100. Default: 1. */
+  readonly hedges?: number | undefined;
+  /** Default: any error. */
+  readonly handle?: Handle<T> | undefined;
+  readonly budget?: RetryBudget | undefined;
+  /** Gets each returned value that lost, to release what it holds. */
+  readonly discard?: ((value: T) => unknown) | undefined;
+}
+
+export interface HedgePolicy<T = unknown> extends Policy<never, T, HedgeEvent>, Updatable<HedgeOptions<T>> {}
+
+const defaults = { hedges: 1 };
+
+export const hedgeSpec: Spec<HedgeOptions, typeof defaults> = {
+  kind: 'hedge',
+  defaults,
+  required: ['delayMs'],
+  rules: {
+    delayMs: nonNegative,
+    hedges: numeric('a whole number from 0 to 100', (value) => Number.isInteger(value) && value >= 0 && value <= 100),
+    handle: callback,
+    budget: budgetRule,
+    discard: callback,
+    onHedge: callback,
+  },
+};
+
+interface Race {
+  readonly running: Set<Branch>;
+  started: number;
+  timer?: Timer;
+  primary?: Branch;
+  /** The first attempt's fault, which stands if all the others end in one too. */
+  primaryFault?: Result;
+  winner?: Branch;
+}
+
+export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
+  readonly waits = true;
+
+  constructor(options: HedgeOptions) {
+    super(hedgeSpec, options);
+  }
+
+  enter(frame: Frame<Race>): void {
+    earn(this.settings.budget, frame.call);
+    frame.state = { running: new Set(), started: 0 };
+    this.#launch(frame, frame.state);
+  }
+
+  override exit(frame: Frame<Race>, result: Result, branch: Branch): void {
+    const race = frame.state as Race;
+    race.running.delete(branch);
+    if (race.winner === branch) return frame.outward(result);
+    if (race.winner) return this.discard(result);
+    try {
+      if (!frame.isFault(result, this.settings.handle)) return this.#finish(frame, race, branch, result);
+    } catch (error) {
+      this.discard(result);
+      return this.#finish(frame, race, branch, finalFailure(error));
+    }
+    if (branch === race.primary) race.primaryFault = result;
+    else this.discard(result);
+    this.#launch(frame, race);
+    if (!race.winner && race.running.size === 0) {
+      const standing = race.primaryFault as Result;
+      race.primaryFault = undefined;
+      this.#finish(frame, race, branch, standing);
+    }
+  }
+
+  cancel(frame: Frame<Race>, reason: Failure): void {
+    const race = frame.state as Race;
+    race.timer?.cancel();
+    for (const branch of race.running) branch.cancel(reason);
+  }
+
+  flow(frame: Frame<Race>, _waiting: boolean, branch: Branch): void {
+    const race = frame.state as Race;
+    if (!race.winner) this.#declareWinner(frame, race, branch);
+  }
+
+  #launch(frame: Frame<Race>, race: Race): void {
+    const { delayMs, hedges, budget } = this.settings;
+    race.timer?.cancel();
+    const extra = race.started > 0;
+    if (extra && (race.winner || frame.branch.cancelled || race.started > hedges || budget?.withdraw() === false)) return;
+
+    const branch = new Branch(frame.call, frame);
+    const attempt = ++race.started;
+    race.primary ??= branch;
+    race.running.add(branch);
+    if (delayMs > 0 && attempt <= hedges) race.timer = this.clock.setTimer(delayMs, () => this.#launch(frame, race));
+    if (extra) this.emit?.({ type: 'hedge', attempt, data: frame.call.options.data });
+    branch.enter(frame.route.next);
+    if (delayMs === 0) this.#launch(frame, race);
+  }
+
+  #finish(frame: Frame<Race>, race: Race, branch: Branch, result: Result): void {
+    this.#declareWinner(frame, race, branch);
+    frame.outward(result);
+  }
+
+  #declareWinner(frame: Frame<Race>, race: Race, winner: Branch): void {
+    race.winner = winner;
+    race.timer?.cancel();
+    if (race.primaryFault) this.discard(race.primaryFault);
+    for (const branch of race.running) {
+      if (branch !== winner) branch.cancel(frame.branch.cancelled ?? unwanted('Another attempt answered first'));
+    }
+  }
+}
+
+/**
+ * Starts another attempt beside a slow one and takes the first good answer; the others are cancelled.
+ * Use it only for work that is safe to run twice at once.
+ * @example
+ * await hedge({ delayMs: 50, budget: retryBudget() }).execute(({ signal }) => fetch(url, { signal }));
+ */
+export function hedge<T = unknown>(options: HedgeOptions<T>): HedgePolicy<T> {
+  return new Hedge(options as HedgeOptions);
+}

@@ -1,0 +1,165 @@
+import { RateLimitError } from '../../core/errors.js';
+import type { Hooks, QueueEvent, RejectEvent } from '../../core/events.js';
+import type { Frame } from '../../core/frame.js';
+import { callback, check, finiteNonNegative, finitePositive, nonNegative, positive } from '../../core/options.js';
+import { SinglePolicy, type Spec } from '../../core/single-policy.js';
+import type { CommonOptions, Policy, Updatable } from '../../core/types.js';
+import type { Timer } from '../../runtime/clock.js';
+import { continuation } from '../../runtime/host.js';
+import { List, type Place } from '../../runtime/list.js';
+import { TokenBucket } from './token-bucket.js';
+
+export type RateLimitEvent = RejectEvent | QueueEvent;
+
+export interface RateLimitOptions extends CommonOptions, Hooks<RateLimitEvent> {
+  /** Tokens earned every `perMs`. */
+  readonly rate: number;
+  /** Default: 1,000. */
+  readonly perMs?: number | undefined;
+  /** Tokens that can be saved up, and so the most that one call can cost. Default: `rate`, and at least 1. */
+  readonly burst?: number | undefined;
+  /** A call that would have its tokens within this time waits for them, in order. Default: 0, so it is refused. */
+  readonly maxWaitMs?: number | undefined;
+}
+
+export interface RateLimitPolicy extends Policy<never, unknown, RateLimitEvent>, Updatable<RateLimitOptions> {
+  /** Tokens in the bucket now. */
+  readonly tokens: number;
+  readonly queued: number;
+}
+
+const defaults = { perMs: 1_000, maxWaitMs: 0 };
+
+export const rateLimitSpec: Spec<RateLimitOptions, typeof defaults> = {
+  kind: 'rateLimit',
+  defaults,
+  required: ['rate'],
+  rules: {
+    rate: positive,
+    perMs: finitePositive,
+    burst: positive,
+    maxWaitMs: nonNegative,
+    onReject: callback,
+    onQueue: callback,
+  },
+};
+
+export const burstOf = ({ rate, burst }: RateLimitOptions): number => burst ?? Math.max(1, rate);
+
+interface Paced {
+  readonly cost: number;
+  readonly resume: () => void;
+  paid: boolean;
+}
+
+export class RateLimit extends SinglePolicy<RateLimitOptions, typeof defaults> {
+  readonly #bucket: TokenBucket;
+  readonly #queue = new List<Paced>();
+  /** The cost of everything in the queue. */
+  #owed = 0;
+  #timer: Timer | undefined;
+
+  constructor(options: RateLimitOptions) {
+    super(rateLimitSpec, options);
+    this.#bucket = new TokenBucket(this.settings.rate / this.settings.perMs, burstOf(this.settings));
+  }
+
+  get tokens(): number {
+    return Math.max(0, this.#bucket.tokens(this.clock.now()));
+  }
+
+  get queued(): number {
+    return this.#queue.size;
+  }
+
+  get waits(): boolean {
+    return this.settings.maxWaitMs > 0;
+  }
+
+  get busy(): boolean {
+    return this.queued > 0 || this.#bucket.waitMs(burstOf(this.settings), this.clock.now()) > 0;
+  }
+
+  enter(frame: Frame): void {
+    const { cost = 1, data } = frame.call.options;
+    const { rate, perMs, maxWaitMs } = this.settings;
+    check(this.name, 'cost', cost, finiteNonNegative);
+    if (cost > burstOf(this.settings)) return this.#refuseCost(frame, cost);
+
+    const waitMs = cost && this.#bucket.waitMs(this.#owed + cost, this.clock.now());
+    if (waitMs > maxWaitMs) {
+      this.refuse(frame, RateLimitError, () => `is over its rate of ${rate} per ${perMs} ms`, waitMs - maxWaitMs);
+    } else if (waitMs === 0 && (this.queued === 0 || cost === 0 || frame.call.sync)) {
+      this.#bucket.add(-cost);
+      frame.inward();
+    } else {
+      this.#enqueue(frame, cost);
+      this.emit?.({ type: 'queue', queued: this.queued, data });
+    }
+  }
+
+  protected override updated(): void {
+    this.#bucket.resize(this.settings.rate / this.settings.perMs, burstOf(this.settings), this.clock.now());
+    this.#pace();
+  }
+
+  #refuseCost(frame: Frame, cost: number): void {
+    const burst = burstOf(this.settings);
+    this.refuse(frame, RateLimitError, () => `can never admit a cost of ${cost}: its burst is ${burst}`);
+  }
+
+  #enqueue(frame: Frame, cost: number): void {
+    const resume = continuation(() => {
+      if (!frame.current) return;
+      if (place.value.paid) frame.inward();
+      else this.#refuseCost(frame, cost);
+    });
+    const place = this.#queue.add({ cost, resume, paid: false });
+    this.#owed += cost;
+    if (this.queued === 1) this.#pace();
+    frame.waitFor({
+      cancel: () => {
+        if (place.value.paid) this.#bucket.add(cost);
+        else this.#leave(place);
+        this.#pace();
+      },
+    });
+  }
+
+  #leave(place: Place<Paced>): void {
+    if (!place.list) return;
+    place.cancel();
+    this.#owed = this.queued > 0 ? this.#owed - place.value.cost : 0;
+  }
+
+  /** Starts every call at the front that can pay, and sets the one timer for the first that cannot. */
+  #pace(): void {
+    this.#timer?.cancel();
+    this.#timer = undefined;
+    for (let place = this.#queue.first; place; place = this.#queue.first) {
+      const paced = place.value;
+      // An update may have lowered the burst below a waiting call's cost.
+      if (paced.cost <= burstOf(this.settings)) {
+        const waitMs = this.#bucket.waitMs(paced.cost, this.clock.now());
+        if (waitMs > 0) {
+          this.#timer = this.clock.setTimer(waitMs, () => this.#pace());
+          return;
+        }
+        this.#bucket.add(-paced.cost);
+        paced.paid = true;
+      }
+      this.#leave(place);
+      paced.resume();
+    }
+  }
+}
+
+/**
+ * Caps how fast calls start, with a token bucket. Each call takes its `cost` in tokens, 1 by default.
+ * @throws {RateLimitError} From a call that would wait longer than `maxWaitMs`, or costs more than `burst`.
+ * @example
+ * await rateLimit({ rate: 10, maxWaitMs: 2_000 }).execute(({ signal }) => fetch(url, { signal }));
+ */
+export function rateLimit(options: RateLimitOptions): RateLimitPolicy {
+  return new RateLimit(options);
+}

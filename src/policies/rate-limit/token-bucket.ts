@@ -1,0 +1,41 @@
+/** Without it, ten refills of 0.1 would not add up to a token. */
+const ROUNDING = 1e-9;
+
+/** The arithmetic of a rate limit. It starts full and refills when it is looked at. */
+export class TokenBucket {
+  #perMs: number;
+  #burst: number;
+  #tokens: number;
+  #filledAt: number | undefined;
+
+  constructor(perMs: number, burst: number) {
+    this.#perMs = perMs;
+    this.#burst = this.#tokens = burst;
+  }
+
+  tokens(now: number): number {
+    // Time runs backwards only when a test swaps its clock.
+    const elapsed = now - (this.#filledAt ?? now);
+    if (elapsed > 0 || this.#perMs === Infinity) this.add(this.#perMs === Infinity ? Infinity : elapsed * this.#perMs);
+    this.#filledAt = now;
+    return this.#tokens;
+  }
+
+  /** How long until the bucket has earned `amount`, counting what it holds. */
+  waitMs(amount: number, now: number): number {
+    const missing = amount - this.tokens(now);
+    return missing > ROUNDING ? missing / this.#perMs : 0;
+  }
+
+  add(amount: number): void {
+    this.#tokens = Math.min(this.#burst, this.#tokens + amount);
+  }
+
+  /** Keeps what was earned at the old rate, and grants nothing new. */
+  resize(perMs: number, burst: number, now: number): void {
+    this.tokens(now);
+    this.#perMs = perMs;
+    this.#burst = burst;
+    this.add(0);
+  }
+}

@@ -1,0 +1,88 @@
+import type { Call } from '../../core/call.js';
+import {
+  checkOptions,
+  clockRule,
+  nonNegative,
+  finiteNonNegative,
+  finitePositive,
+  type Rule,
+  type Rules,
+  rule,
+  withDefaults,
+} from '../../core/options.js';
+import { type Clock, systemClock } from '../../runtime/clock.js';
+import { RollingCounts } from '../../runtime/rolling-counts.js';
+
+export interface RetryBudgetOptions {
+  /** Extra attempts earned by each first attempt. Default: 0.1. */
+  readonly ratio?: number | undefined;
+  /** Extra attempts allowed whatever the traffic, so that a quiet service can still retry. Default: 10. */
+  readonly minPerSecond?: number | undefined;
+  /** How long attempts are remembered. Default: 10,000. */
+  readonly windowMs?: number | undefined;
+  readonly clock?: Clock | undefined;
+}
+
+export interface RetryBudget {
+  /** Extra attempts that may start now. */
+  readonly available: number;
+  /** Counts a first attempt. */
+  deposit(): void;
+  /** Takes one extra attempt, if there is one. */
+  withdraw(): boolean;
+}
+
+export const budgetRule: Rule = /* @__PURE__ */ rule('a retryBudget()', (value) => !!Object(value).withdraw);
+
+/** A call earns once, even if a retry and a hedge in its stack share the budget. */
+export function earn(budget: RetryBudget | undefined, call: Call): void {
+  if (!budget || call.countedBy === budget) return;
+  call.countedBy = budget;
+  budget.deposit();
+}
+
+export const budgetDefaults = { ratio: 0.1, minPerSecond: 10, windowMs: 10_000 } as const;
+
+export const budgetRules = (): Rules => ({
+  ratio: finiteNonNegative,
+  minPerSecond: nonNegative,
+  windowMs: finitePositive,
+});
+
+const FIRST = 0;
+const EXTRA = 1;
+
+/**
+ * Caps retries and hedges as a share of traffic, so that an outage does not multiply the load that caused it.
+ * Give one budget to every policy that calls the same dependency.
+ * @example
+ * const budget = retryBudget();
+ * wrap(retry({ budget }), hedge({ delayMs: 50, budget }));
+ */
+export function retryBudget(options: RetryBudgetOptions = {}): RetryBudget {
+  checkOptions('retryBudget', options, { ...budgetRules(), clock: clockRule });
+  const { ratio, minPerSecond, windowMs, clock } = withDefaults({ ...budgetDefaults, clock: systemClock }, options);
+  const attempts = new RollingCounts(windowMs, 2);
+
+  function available(): number {
+    attempts.advance(clock.now());
+    const earned = ratio * attempts.total(FIRST) + (minPerSecond * windowMs) / 1000;
+    // The nudge keeps 0.29 × 100 from rounding down to 28.
+    return Math.max(0, Math.floor(earned + 1e-9) - attempts.total(EXTRA));
+  }
+
+  return {
+    get available() {
+      return available();
+    },
+    deposit() {
+      attempts.advance(clock.now());
+      attempts.add(FIRST);
+    },
+    withdraw() {
+      if (available() < 1) return false;
+      attempts.add(EXTRA);
+      return true;
+    },
+  };
+}

@@ -1,0 +1,158 @@
+import { CIRCUIT_OPEN } from '../../core/errors.js';
+import type { GiveUpEvent, Hooks, RetryEvent } from '../../core/events.js';
+import type { Frame } from '../../core/frame.js';
+import { callback, check, count, either, flag, nonNegative, rule } from '../../core/options.js';
+import { codeOf, type Failure, failure, type Result, toOutcome } from '../../core/result.js';
+import { SinglePolicy, type Spec } from '../../core/single-policy.js';
+import type { CommonOptions, Handle, Outcome, Policy, Updatable } from '../../core/types.js';
+import { nextTurn } from '../../runtime/clock.js';
+import { type Backoff, type BackoffDefaults, backoffMs, backoffRule } from '../backoff.js';
+import { budgetRule, earn, type RetryBudget } from './budget.js';
+
+export interface FailedAttempt<T = unknown> {
+  /** From 1. */
+  readonly attempt: number;
+  readonly outcome: Outcome<T>;
+  readonly data: unknown;
+}
+
+export interface RetryOptions<T = unknown> extends CommonOptions, Hooks<RetryEvent<T> | GiveUpEvent<T>> {
+  /** Attempts after the first. Default: 3, or the length of a `delay` list. */
+  readonly retries?: number | undefined;
+  /**
+   * The wait before each retry. A list that is too short repeats its last entry.
+   * Default: `{ baseMs: 100, factor: 2, maxMs: 30_000, jitter: 'full' }`.
+   */
+  readonly delay?: number | readonly number[] | Backoff | ((failed: FailedAttempt<T>) => number) | undefined;
+  /** Default: any error but a `CircuitOpenError`. */
+  readonly handle?: Handle<T> | undefined;
+  readonly budget?: RetryBudget | undefined;
+  /** Give up, rather than begin a wait that a timeout outside would cut short. Default: false. */
+  readonly fitDeadline?: boolean | undefined;
+  /** Awaited before each wait. If it throws, there is no retry and its error is the outcome. */
+  readonly beforeRetry?:
+    | ((retry: FailedAttempt<T> & { readonly delayMs: number; readonly signal: AbortSignal }) => unknown)
+    | undefined;
+  /** Gets each returned value that a retry replaces, to release what it holds. */
+  readonly discard?: ((value: T) => unknown) | undefined;
+}
+
+export interface RetryPolicy<T = unknown>
+  extends Policy<never, T, RetryEvent<T> | GiveUpEvent<T>>,
+    Updatable<RetryOptions<T>> {}
+
+export const RETRY_BACKOFF: BackoffDefaults = { baseMs: 100, maxMs: 30_000, jitter: 'full' };
+/** Retries without a wait let the event loop turn once in this many. */
+const RETRIES_PER_TURN = 32;
+
+const defaults = { delay: RETRY_BACKOFF as Backoff };
+const waitList = rule('a list of such', (value) => Array.isArray(value) && [...value].every(nonNegative.test));
+
+export const retrySpec: Spec<RetryOptions, typeof defaults> = {
+  kind: 'retry',
+  defaults,
+  rules: {
+    retries: count(0),
+    delay: either(nonNegative, waitList, backoffRule, callback),
+    handle: callback,
+    budget: budgetRule,
+    fitDeadline: flag,
+    beforeRetry: callback,
+    discard: callback,
+    onRetry: callback,
+    onGiveUp: callback,
+  },
+};
+
+const isCircuitOpen = (result: Failure): boolean => codeOf(result) === CIRCUIT_OPEN;
+
+/** The last failed attempt and the wait after it. A call that succeeds at once never has one. */
+interface Progress {
+  readonly attempt: number;
+  readonly delayMs: number;
+}
+
+export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress> {
+  constructor(options?: RetryOptions) {
+    super(retrySpec, options);
+  }
+
+  get retries(): number {
+    const { retries, delay } = this.settings;
+    return retries ?? (Array.isArray(delay) ? delay.length : 3);
+  }
+
+  get waits(): boolean {
+    const { delay, beforeRetry } = this.settings;
+    return this.retries > 0 && (!!beforeRetry || [delay].flat().some(Boolean));
+  }
+
+  enter(frame: Frame<Progress>): void {
+    earn(this.settings.budget, frame.call);
+    frame.inward();
+  }
+
+  override exit(frame: Frame<Progress>, result: Result): void {
+    if (!frame.call.flowing && frame.isFault(result, this.settings.handle, isCircuitOpen)) this.#decide(frame, result);
+    else frame.outward(result);
+  }
+
+  #decide(frame: Frame<Progress>, result: Result): void {
+    const { budget, fitDeadline, beforeRetry } = this.settings;
+    const attempt = (frame.state?.attempt ?? 0) + 1;
+    const failed = (): FailedAttempt => ({ attempt, outcome: toOutcome(result), data: frame.call.options.data });
+
+    let reason: GiveUpEvent['reason'] | undefined = attempt > this.retries ? 'retries' : undefined;
+    const delayMs = reason ? 0 : this.#delayMs(attempt, frame.state?.delayMs ?? 0, failed);
+    if (!reason && fitDeadline && delayMs >= frame.branch.remainingMs) reason = 'deadline';
+    if (!reason && budget?.withdraw() === false) reason = 'budget';
+    if (reason) {
+      this.emit?.({ type: 'giveUp', ...failed(), reason });
+      frame.outward(result);
+      return;
+    }
+
+    frame.state = { attempt, delayMs };
+    this.emit?.({ type: 'retry', ...failed(), delayMs });
+    const proceed = (problem?: Failure): void => {
+      this.discard(result);
+      if (problem) frame.outward(problem);
+      else if (frame.current) this.#retryAfter(frame, attempt, delayMs);
+    };
+    if (!beforeRetry || frame.branch.cancelled) proceed();
+    else {
+      frame.waitFor();
+      (async () => beforeRetry({ ...failed(), delayMs, signal: frame.branch.signal }))().then(
+        () => proceed(),
+        (error) => proceed(failure(error)),
+      );
+    }
+  }
+
+  #delayMs(attempt: number, lastMs: number, failed: () => FailedAttempt): number {
+    const { delay } = this.settings;
+    if (typeof delay === 'number') return delay;
+    if (Array.isArray(delay)) return delay[attempt - 1] ?? delay.at(-1) ?? 0;
+    if (typeof delay !== 'function') return backoffMs(delay as Backoff, RETRY_BACKOFF, attempt, lastMs, this.clock);
+    const ms = delay(failed());
+    check(this.name, 'the result of delay', ms, nonNegative);
+    return ms;
+  }
+
+  #retryAfter(frame: Frame<Progress>, attempt: number, delayMs: number): void {
+    const again = (): void => frame.inward();
+    if (delayMs > 0) frame.waitFor(this.clock.setTimer(delayMs, again));
+    else if (attempt % RETRIES_PER_TURN === 0 && !frame.call.sync) nextTurn(again);
+    else frame.call.defer(again);
+  }
+}
+
+/**
+ * Runs the work again after a fault. When the retries run out the last outcome stands, so a handled value is
+ * returned and an error is thrown as it is. Use it only for work that is safe to repeat.
+ * @example
+ * await retry({ retries: 2, delay: { baseMs: 200 } }).execute(({ signal }) => fetch(url, { signal }));
+ */
+export function retry<T = unknown>(options?: RetryOptions<T>): RetryPolicy<T> {
+  return new Retry(options as RetryOptions);
+}

@@ -1,0 +1,99 @@
+import { Branch } from '../core/branch.js';
+import { TIMEOUT, TimeoutError } from '../core/errors.js';
+import type { Hooks, TimeoutEvent } from '../core/events.js';
+import type { Frame } from '../core/frame.js';
+import { callback, oneOf, positive } from '../core/options.js';
+import { type Failure, LazyFailure, type Result } from '../core/result.js';
+import { SinglePolicy, type Spec } from '../core/single-policy.js';
+import type { CommonOptions, Policy, Updatable } from '../core/types.js';
+
+export interface TimeoutOptions<T = unknown> extends CommonOptions, Hooks<TimeoutEvent> {
+  /** How long the work may take; for a stream, until its first item. */
+  readonly ms: number;
+  /** Both abort the signal. `'pessimistic'`, the default, then walks away; `'optimistic'` waits for the work to end. */
+  readonly strategy?: 'pessimistic' | 'optimistic' | undefined;
+  /** How long a stream's reader may wait for each later item. Default: no limit. */
+  readonly idleMs?: number | undefined;
+  /** Gets a value that arrives after the policy walked away, to release what it holds. */
+  readonly discard?: ((value: T) => unknown) | undefined;
+}
+
+export interface TimeoutPolicy<T = unknown> extends Policy<never, T, TimeoutEvent>, Updatable<TimeoutOptions<T>> {}
+
+const defaults = { strategy: 'pessimistic', idleMs: Infinity } as const;
+
+export const timeoutSpec: Spec<TimeoutOptions, typeof defaults> = {
+  kind: 'timeout',
+  defaults,
+  required: ['ms'],
+  rules: {
+    ms: positive,
+    strategy: oneOf('pessimistic', 'optimistic'),
+    idleMs: positive,
+    discard: callback,
+    onTimeout: callback,
+  },
+};
+
+/** Node's own APIs and axios answer an abort with an error of their own instead of the signal's reason. */
+function isCancellation(result: Result): boolean {
+  const name = !result.ok && (result.error as Error | undefined)?.name;
+  return name === 'AbortError' || name === 'CanceledError';
+}
+
+/** The state is the branch that the work runs in. */
+export class Timeout extends SinglePolicy<TimeoutOptions, typeof defaults, Branch> {
+  readonly waits = true;
+
+  constructor(options: TimeoutOptions) {
+    super(timeoutSpec, options);
+  }
+
+  enter(frame: Frame<Branch>): void {
+    const branch = new Branch(frame.call, frame);
+    frame.state = branch;
+    this.#arm(frame, branch, this.settings.ms);
+    branch.enter(frame.route.next);
+  }
+
+  override exit(frame: Frame<Branch>, result: Result, branch: Branch): void {
+    branch.deadline?.cancel();
+    if (!frame.current) this.discard(result);
+    else frame.outward(branch.cancelled && isCancellation(result) ? branch.cancelled : result);
+  }
+
+  cancel(frame: Frame<Branch>, reason: Failure): void {
+    const branch = frame.state as Branch;
+    branch.deadline?.cancel();
+    branch.cancel(reason);
+    if (this.settings.strategy === 'pessimistic') frame.outward(reason);
+  }
+
+  flow(frame: Frame<Branch>, waiting: boolean, branch: Branch): void {
+    branch.deadline?.cancel();
+    branch.deadline = undefined;
+    if (waiting) this.#arm(frame, branch, this.settings.idleMs);
+  }
+
+  #arm(frame: Frame<Branch>, branch: Branch, ms: number): void {
+    branch.deadline = this.clock.setTimer(ms, () => this.#expire(frame, ms));
+  }
+
+  #expire(frame: Frame<Branch>, ms: number): void {
+    const policy = this.name;
+    this.emit?.({ type: 'timeout', ms, data: frame.call.options.data });
+    const build = (): Error => new TimeoutError(`"${policy}" timed out after ${ms} ms`, { policy });
+    this.cancel(frame, new LazyFailure(TIMEOUT, build));
+  }
+}
+
+/**
+ * Limits how long work may take, and aborts its signal then. The policies inside it stay with the work until it
+ * really ends, so a bulkhead inside keeps its slot and one outside gets it back.
+ * @throws {TimeoutError} From a call, at the deadline.
+ * @example
+ * await timeout({ ms: 1_000 }).execute(({ signal }) => fetch(url, { signal }));
+ */
+export function timeout<T = unknown>(options: TimeoutOptions<T>): TimeoutPolicy<T> {
+  return new Timeout(options as TimeoutOptions);
+}

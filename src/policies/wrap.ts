@@ -1,0 +1,37 @@
+import { asPolicy, BasePolicy, type Listener } from '../core/base-policy.js';
+import { type Route, routeThrough } from '../core/layer.js';
+import { disposable } from '../core/listeners.js';
+import type { Member } from '../core/single-policy.js';
+import type { AcceptsOf, AnyPolicy, Policy, SubstituteOf, Unsubscribe } from '../core/types.js';
+
+class Wrap extends BasePolicy {
+  readonly name: string;
+  readonly members: readonly Member[];
+  readonly route: Route | undefined;
+
+  constructor(members: readonly Member[]) {
+    super();
+    this.name = `wrap(${members.map((member) => member.name).join(', ')})`;
+    this.members = members;
+    this.route = routeThrough(members);
+  }
+
+  on(listener: (event: never) => unknown): Unsubscribe {
+    const stops = [...new Set(this.members)].map((member) => member.on(listener as Listener));
+    return disposable(() => {
+      for (const stop of stops) stop();
+    });
+  }
+}
+
+/**
+ * Makes one policy of several, outermost first. Wraps nest at no cost, and a policy used in several wraps shares its
+ * state between them. With no policies, it just runs the work.
+ * @example
+ * wrap(fallback({ value: guest }), retry(), circuitBreaker(), timeout({ ms: 1_000 }));
+ */
+export function wrap<Policies extends readonly AnyPolicy[]>(
+  ...policies: Policies
+): Policy<SubstituteOf<Policies[number]>, AcceptsOf<Policies[number]>> {
+  return new Wrap(policies.flatMap((policy, index) => asPolicy('wrap', `argument ${index + 1}`, policy).members));
+}

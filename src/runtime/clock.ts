@@ -1,0 +1,61 @@
+import { MAX_TIMER_MS, sharedTimer } from './shared-timers.js';
+import { onAbort } from './signals.js';
+
+export interface Timer {
+  /** When it fires, on its clock's `now()`. */
+  readonly dueAt: number;
+  cancel(): void;
+}
+
+/** A policy's only source of time, timers and randomness. */
+export interface Clock {
+  /** Monotonic milliseconds from an arbitrary start. Every duration is measured with it. */
+  now(): number;
+  /** Milliseconds since 1970, for dates that come from outside or leave the process. */
+  wallTime(): number;
+  /** From 0 up to but not including 1. */
+  random(): number;
+  /** Calls back once after `ms`, in the async context of this call; never, if `ms` is `Infinity`. */
+  setTimer(ms: number, callback: () => void): Timer;
+}
+
+function ownTimer(ms: number, callback: () => void): Timer {
+  // Fake timers may come or go before this one is cancelled, so the pair is taken together.
+  const [set, clear] = [setTimeout, clearTimeout];
+  let handle: ReturnType<typeof setTimeout> | undefined;
+  const arm = (left: number): void => {
+    handle = left > MAX_TIMER_MS ? set(() => arm(left - MAX_TIMER_MS), MAX_TIMER_MS) : set(callback, Math.ceil(left));
+  };
+  if (ms < Infinity) arm(ms);
+  return { dueAt: performance.now() + ms, cancel: () => clear(handle) };
+}
+
+/** Looks the globals up on every use, so fake timers work whenever they are installed. */
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  wallTime: () => Date.now(),
+  random: () => Math.random(),
+  setTimer: (ms, callback) => sharedTimer(ms, callback) ?? ownTimer(ms, callback),
+};
+
+/** Lets timers and I/O run before the callback, without waiting for time to pass. */
+export function nextTurn(callback: () => void): void {
+  (globalThis.setImmediate ?? setTimeout)(callback);
+}
+
+/** Resolves after `ms`, or rejects with the signal's reason if it aborts first. */
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const timer = clock.setTimer(ms, () => {
+      watch?.cancel();
+      resolve();
+    });
+    const watch =
+      signal &&
+      onAbort(signal, () => {
+        timer.cancel();
+        reject(signal.reason);
+      });
+  });
+}

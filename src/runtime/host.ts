@@ -1,0 +1,41 @@
+// What the portable code takes from its host when it is there. Nothing is imported, so bundlers see no built-in.
+
+export const host: Partial<NodeJS.Process> | undefined = globalThis.process;
+
+const AsyncResource = host?.getBuiltinModule?.('async_hooks')?.AsyncResource;
+
+export interface AsyncContext {
+  runInAsyncScope<T>(callback: () => T): T;
+}
+
+const noContext: AsyncContext = { runInAsyncScope: (callback) => callback() };
+
+/** Remembers the current async context (what `AsyncLocalStorage` sees), to run a callback in it later. */
+export function captureContext(): AsyncContext {
+  return AsyncResource ? new AsyncResource('seawall') : noContext;
+}
+
+const settled = Promise.resolve();
+
+/** Runs the callback in a microtask. Cheaper than `queueMicrotask`, and out of the reach of fake timers. */
+export function defer(callback: () => void): void {
+  settled.then(callback);
+}
+
+/**
+ * Gives a function that anyone may call to run `step`, once. It then runs on a fresh stack and in the async context
+ * of now, which is how a queued call goes on as itself and not as the call that made room for it.
+ */
+export function continuation(step: () => void): () => void {
+  let resume: () => void = ignore;
+  new Promise<void>((resolve) => {
+    resume = resolve;
+  }).then(step);
+  return resume;
+}
+
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+export function ignore(): void {}

@@ -1,0 +1,51 @@
+// Calls with the same duration fall due in the order they began, so one native timer serves them all.
+// That saves about half the cost of a call under a timeout.
+
+import { captureContext, host } from './host.js';
+import { List, type Place } from './list.js';
+import { type Waiter, waiter, wake } from './waiter.js';
+
+/** Native timers overflow beyond this. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+const MAX_DURATIONS = 100;
+
+// Only a real event loop (libuv) qualifies: on edge runtimes a timer dies with the request that set it.
+const hostTimeout = host?.versions?.uv ? host.getBuiltinModule?.('timers').setTimeout : undefined;
+// Fakes installed before this module loaded replace the built-in module's function too.
+const nativeTimeout = hostTimeout?.name === 'setTimeout' && !('clock' in hostTimeout) ? hostTimeout : undefined;
+/** A timer keeps the context it was set in, and a shared one must not keep a request's. */
+const neutralContext = captureContext();
+const lanes = new Map<number, Lane>();
+
+interface Lane {
+  readonly waiters: List<Waiter>;
+  timer?: NodeJS.Timeout;
+}
+
+function arm(lane: Lane, ms: number, now: number, dueAt: number): void {
+  const fire = (): void => {
+    // `dueAt` has come even if a test has frozen `performance.now` meanwhile.
+    const time = Math.max(dueAt, performance.now());
+    const { waiters } = lane;
+    while (waiters.first && waiters.first.dueAt <= time) wake(waiters.first);
+    if (waiters.first) arm(lane, ms, Math.max(time, performance.now()), waiters.first.dueAt);
+    else lanes.delete(ms);
+  };
+  // Native timers count whole milliseconds and can fire up to one early.
+  lane.timer = neutralContext.runInAsyncScope(() => nativeTimeout?.(fire, Math.max(0, Math.ceil(dueAt - now)) + 1));
+}
+
+/** Returns nothing where a timer cannot be shared: under fake timers, or for a one-off (fractional) duration. */
+export function sharedTimer(ms: number, callback: () => void): Place<Waiter> | undefined {
+  if (setTimeout !== nativeTimeout || !Number.isInteger(ms) || ms >= MAX_TIMER_MS - 1) return undefined;
+  const now = performance.now();
+  let lane = lanes.get(ms);
+  if (!lane) {
+    if (lanes.size >= MAX_DURATIONS) return undefined;
+    lane = { waiters: new List(() => lane?.timer?.unref()) };
+    lanes.set(ms, lane);
+    arm(lane, ms, now, now + ms);
+  }
+  if (lane.waiters.size === 0) lane.timer?.ref();
+  return lane.waiters.add(waiter(callback), now + ms);
+}
