@@ -37,7 +37,13 @@ export { type BulkheadOptions, type BulkheadPolicy, bulkhead } from './policies/
 export { type CachePolicy, cache } from './policies/cache/cache.js';
 export type { CacheOptions } from './policies/cache/options.js';
 export type { CacheEntry, CacheStore } from './policies/cache/store-shelf.js';
-export { type CustomPolicy, definePolicy, type Next, type PolicyContext, type PolicyHandler } from './policies/define-policy.js';
+export {
+  type CustomPolicy,
+  definePolicy,
+  type Next,
+  type PolicyContext,
+  type PolicyHandler,
+} from './policies/define-policy.js';
 export { type FallbackContext, type FallbackOptions, type FallbackPolicy, fallback } from './policies/fallback.js';
 export { type HedgeOptions, type HedgePolicy, hedge } from './policies/hedge.js';
 export { type PartitionedOptions, type PartitionedPolicy, partitioned } from './policies/partitioned.js';

@@ -35,5 +35,8 @@ export interface Route {
 }
 
 export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {
-  return layers.reduceRight<Route | undefined>((next, layer) => ({ layer, next, enter: layer.enter, exit: layer.exit }), rest);
+  return layers.reduceRight<Route | undefined>(
+    (next, layer) => ({ layer, next, enter: layer.enter, exit: layer.exit }),
+    rest,
+  );
 }

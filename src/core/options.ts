@@ -35,7 +35,10 @@ export const withMethods = (...methods: readonly string[]): Rule =>
 export const nonNegative: Rule = numeric('a number, 0 or more', (value) => value >= 0);
 export const positive: Rule = numeric('a number above 0', (value) => value > 0);
 export const finiteNonNegative: Rule = numeric('a finite number, 0 or more', (value) => value >= 0 && value < Infinity);
-export const finitePositive: Rule = /* @__PURE__ */ numeric('a finite number above 0', (value) => value > 0 && value < Infinity);
+export const finitePositive: Rule = /* @__PURE__ */ numeric(
+  'a finite number above 0',
+  (value) => value > 0 && value < Infinity,
+);
 export const fraction: Rule = numeric('above 0 and at most 1', (value) => value > 0 && value <= 1);
 export const flag: Rule = rule('true or false', (value) => typeof value === 'boolean');
 export const callback: Rule = rule('a function', (value) => typeof value === 'function');

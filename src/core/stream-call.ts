@@ -59,7 +59,9 @@ class StreamCall extends Call {
         ? finalFailure(new TypeError(`stream: the work must give an async iterable; got ${show(source)}`))
         : success(source);
     };
-    const pumped: Promise<void> = open().catch(failure).then((result) => branch.receive(result));
+    const pumped: Promise<void> = open()
+      .catch(failure)
+      .then((result) => branch.receive(result));
   }
 
   async #pump(branch: Branch, iterator: AsyncIterator<unknown>, pumped: Promise<void>): Promise<Result> {
@@ -101,7 +103,11 @@ class StreamCall extends Call {
 }
 
 /** Not a generator, whose `return` would queue behind a read that hangs. */
-export function openStream(route: Route | undefined, work: Work, options?: CallOptions): AsyncIterableIterator<unknown> {
+export function openStream(
+  route: Route | undefined,
+  work: Work,
+  options?: CallOptions,
+): AsyncIterableIterator<unknown> {
   const call = new StreamCall(work, options);
   const context = captureContext();
   let started = false;

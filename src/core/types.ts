@@ -4,8 +4,7 @@ import type { Clock } from '../runtime/clock.js';
 import type { PolicyEvent } from './events.js';
 
 export type Outcome<T = unknown> =
-  | { readonly ok: true; readonly value: T }
-  | { readonly ok: false; readonly error: unknown };
+  { readonly ok: true; readonly value: T } | { readonly ok: false; readonly error: unknown };
 
 /** Says whether an outcome is a fault. `handle` and `handleResult` build one. */
 export type Handle<T = unknown> = (outcome: Outcome<T>) => boolean;

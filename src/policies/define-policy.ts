@@ -80,7 +80,8 @@ class Custom extends SinglePolicy<CommonOptions, object, Runs> {
     const branch = new Branch(frame.call, frame);
     if (!frame.current) branch.cancel(unwanted('The policy has already answered'));
     if (signal?.aborted) branch.cancel(failure(signal.reason));
-    const watch = signal && !branch.cancelled ? onAbort(signal, () => branch.cancel(failure(signal.reason))) : undefined;
+    const watch =
+      signal && !branch.cancelled ? onAbort(signal, () => branch.cancel(failure(signal.reason))) : undefined;
     const ended = new Promise<Outcome>((resolve) => {
       runs.running.set(branch, (result) => {
         watch?.cancel();

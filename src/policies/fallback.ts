@@ -132,13 +132,15 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
     const { settings } = this;
     if (!settings.run && !settings.chain && !this.emit && !frame.call.streaming && !fault.ok) {
       // The outage path: a ready value takes no time and no slot, and there is nobody to tell and nothing to release.
-      return frame.outward(success(settings.value));
+      frame.outward(success(settings.value));
+      return;
     }
     const permit = this.#slots.take();
     if (!permit) {
       this.discard(fault);
       const why = (): string => `is already running its maxConcurrent of ${settings.maxConcurrent} fallbacks`;
-      return this.refuse(frame, FallbackError, why, undefined, causeOf(fault));
+      this.refuse(frame, FallbackError, why, undefined, causeOf(fault));
+      return;
     }
     frame.state = { fault, settings, permit, errors: [], answered: false };
     this.#step(frame, frame.state);
@@ -162,7 +164,10 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
     else if (!frame.call.flowing && frame.isFault(result, undefined)) {
       this.emit?.({ type: 'fallbackError', step: errors.length, error: result.error, data: frame.call.options.data });
       errors.push(result.error);
-      if (chain && errors.length < chain.length) return this.#step(frame, rescue);
+      if (chain && errors.length < chain.length) {
+        this.#step(frame, rescue);
+        return;
+      }
       if (chain) ending = this.#ranOut(rescue);
     }
     this.#slots.release(rescue.permit);
@@ -200,7 +205,11 @@ export function fallback<Substitute, T = unknown>(
   options: FallbackSettings<T> & { readonly value: Substitute; readonly run?: never; readonly chain?: never },
 ): FallbackPolicy<Awaited<Substitute>, T>;
 export function fallback<Substitute, T = unknown>(
-  options: FallbackSettings<T> & { readonly run: FallbackStep<T, Substitute>; readonly value?: never; readonly chain?: never },
+  options: FallbackSettings<T> & {
+    readonly run: FallbackStep<T, Substitute>;
+    readonly value?: never;
+    readonly chain?: never;
+  },
 ): FallbackPolicy<Awaited<Substitute>, T>;
 export function fallback<Substitutes extends readonly unknown[], T = unknown>(
   options: FallbackSettings<T> & {

@@ -64,13 +64,23 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
   override exit(frame: Frame<Race>, result: Result, branch: Branch): void {
     const race = frame.state as Race;
     race.running.delete(branch);
-    if (race.winner === branch) return frame.outward(result);
-    if (race.winner) return this.discard(result);
+    if (race.winner === branch) {
+      frame.outward(result);
+      return;
+    }
+    if (race.winner) {
+      this.discard(result);
+      return;
+    }
     try {
-      if (!frame.isFault(result, this.settings.handle)) return this.#finish(frame, race, branch, result);
+      if (!frame.isFault(result, this.settings.handle)) {
+        this.#finish(frame, race, branch, result);
+        return;
+      }
     } catch (error) {
       this.discard(result);
-      return this.#finish(frame, race, branch, finalFailure(error));
+      this.#finish(frame, race, branch, finalFailure(error));
+      return;
     }
     if (branch === race.primary) race.primaryFault = result;
     else this.discard(result);
@@ -97,7 +107,8 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
     const { delayMs, hedges, budget } = this.settings;
     race.timer?.cancel();
     const extra = race.started > 0;
-    if (extra && (race.winner || frame.branch.cancelled || race.started > hedges || budget?.withdraw() === false)) return;
+    if (extra && (race.winner || frame.branch.cancelled || race.started > hedges || budget?.withdraw() === false))
+      return;
 
     const branch = new Branch(frame.call, frame);
     const attempt = ++race.started;

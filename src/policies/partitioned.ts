@@ -6,7 +6,15 @@ import { callback, check, count } from '../core/options.js';
 import type { Result } from '../core/result.js';
 import { type Member, SinglePolicy, type Spec } from '../core/single-policy.js';
 import { refuseIfWaits } from '../core/sync-call.js';
-import type { AcceptsOf, AnyPolicy, CommonOptions, Policy, SubstituteOf, Unsubscribe, Updatable } from '../core/types.js';
+import type {
+  AcceptsOf,
+  AnyPolicy,
+  CommonOptions,
+  Policy,
+  SubstituteOf,
+  Unsubscribe,
+  Updatable,
+} from '../core/types.js';
 import { List, type Place } from '../runtime/list.js';
 
 export interface PartitionedOptions extends CommonOptions, Hooks<OverflowEvent> {
@@ -111,7 +119,8 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof default
     if (partition !== undefined) {
       const place = this.#places.get(partition);
       if (place) return this.#touch(place.value);
-      if (this.#shrinkTo(this.settings.max - 1, Math.min(this.size, EVICTION_TRIES))) return this.#touch(this.#admit(partition));
+      if (this.#shrinkTo(this.settings.max - 1, Math.min(this.size, EVICTION_TRIES)))
+        return this.#touch(this.#admit(partition));
     }
     this.#overflow ??= this.#admit(undefined);
     return this.#overflow;

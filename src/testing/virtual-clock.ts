@@ -46,7 +46,10 @@ export class VirtualClock implements Clock {
   #timersSet = 0;
 
   constructor(options: VirtualClockOptions = {}) {
-    checkOptions('VirtualClock', options, { seed: numeric('a whole number', Number.isInteger), wallTime: finiteNonNegative });
+    checkOptions('VirtualClock', options, {
+      seed: numeric('a whole number', Number.isInteger),
+      wallTime: finiteNonNegative,
+    });
     this.random = seededRandom(options.seed ?? 1);
     this.#wallStart = options.wallTime ?? Date.UTC(2000, 0, 1);
   }

@@ -92,14 +92,19 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   enter(frame: Frame<Pass>): void {
     // The outage path, kept to one reading of the clock.
     const breakLeftMs = this.#breakLeftMs;
-    if (breakLeftMs > 0) return this.#refuse(frame, breakLeftMs);
+    if (breakLeftMs > 0) {
+      this.#refuse(frame, breakLeftMs);
+      return;
+    }
     if (this.state === 'half-open') this.#expireProbes();
     const phase = this.#phase;
     const { slowCallMs, probes } = this.settings;
-    const probing = phase.state === 'half-open' && (phase.probes.size === 0 || phase.probes.size + phase.passed < probes);
+    const probing =
+      phase.state === 'half-open' && (phase.probes.size === 0 || phase.probes.size + phase.passed < probes);
     if (phase.state !== 'closed' && !probing) {
       const [oldest] = phase.probes;
-      return this.#refuse(frame, oldest ? oldest.startedAt + this.#breakMs - this.clock.now() : this.#breakLeftMs);
+      this.#refuse(frame, oldest ? oldest.startedAt + this.#breakMs - this.clock.now() : this.#breakLeftMs);
+      return;
     }
     frame.state = { phase, startedAt: probing || slowCallMs ? this.clock.now() : Infinity };
     if (probing) phase.probes.add(frame.state);
@@ -169,7 +174,9 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   #open(reason: BreakEvent['reason'], result: Result | undefined, fault: boolean | undefined, data: unknown): void {
     const option = this.settings.breakMs;
     const breakMs =
-      typeof option === 'number' ? option : backoffMs(option, BREAK_BACKOFF, this.#breaks + 1, this.#breakMs, this.clock);
+      typeof option === 'number'
+        ? option
+        : backoffMs(option, BREAK_BACKOFF, this.#breaks + 1, this.#breakMs, this.clock);
     this.#phase = phaseOf('open');
     this.#breaks++;
     this.#openedAt = this.clock.now();

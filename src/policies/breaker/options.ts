@@ -1,5 +1,14 @@
 import type { BreakEvent, HalfOpenEvent, Hooks, RejectEvent, ResetEvent } from '../../core/events.js';
-import { callback, count, either, fraction, nonNegative, numeric, positive, type Resolved } from '../../core/options.js';
+import {
+  callback,
+  count,
+  either,
+  fraction,
+  nonNegative,
+  numeric,
+  positive,
+  type Resolved,
+} from '../../core/options.js';
 import type { Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Handle } from '../../core/types.js';
 import { type Backoff, backoffRule } from '../backoff.js';

@@ -13,7 +13,12 @@ export class Tally {
   #window: RollingCounts | undefined;
 
   /** Says why the circuit should now open, if it should. `fault` is unset for a slow call that was cancelled. */
-  record(settings: BreakerSettings, clock: Clock, fault: boolean | undefined, slow: boolean): 'faults' | 'slow' | false {
+  record(
+    settings: BreakerSettings,
+    clock: Clock,
+    fault: boolean | undefined,
+    slow: boolean,
+  ): 'faults' | 'slow' | false {
     const { consecutiveFailures, slowCallMs, windowCalls } = settings;
     if (fault !== undefined) this.#streak = fault ? this.#streak + 1 : 0;
     if (consecutiveFailures) {
@@ -22,7 +27,9 @@ export class Tally {
     }
 
     // A window of calls is a window of time in which each call is one slice, and one tick of the clock.
-    this.#window ??= windowCalls ? new RollingCounts(windowCalls, 3, windowCalls) : new RollingCounts(settings.windowMs, 3);
+    this.#window ??= windowCalls
+      ? new RollingCounts(windowCalls, 3, windowCalls)
+      : new RollingCounts(settings.windowMs, 3);
     const window = this.#window;
     window.advance(windowCalls ? ++this.#ticks : clock.now());
     window.add(CALLS);

@@ -118,7 +118,8 @@ export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof defaults> {
     const { maxConcurrent, maxQueue, queueTimeoutMs } = this.settings;
     if (this.slots.queued >= maxQueue) {
       const why = (): string => `is full, with maxConcurrent ${maxConcurrent} and maxQueue ${maxQueue}`;
-      return this.refuse(frame, BulkheadFullError, why);
+      this.refuse(frame, BulkheadFullError, why);
+      return;
     }
     const waitMs = typeof queueTimeoutMs === 'number' ? queueTimeoutMs : queueTimeoutMs(frame.branch.remainingMs);
     check(this.name, 'the result of queueTimeoutMs', waitMs, nonNegative);

@@ -127,12 +127,18 @@ export class Slots<Waiting extends Applicant = Applicant> {
 
   #watchAbandoned(): void {
     const oldest = this.#abandoned.first;
-    if (!oldest || this.#queued === 0) return this.#stopWatching();
-    this.#reclaimTimer ??= this.#clock.setTimer(Math.max(0, oldest.value.since + this.reclaimMs - this.#clock.now()), () => {
-      this.#reclaimTimer = undefined;
-      this.#reclaim();
-      this.#watchAbandoned();
-    });
+    if (!oldest || this.#queued === 0) {
+      this.#stopWatching();
+      return;
+    }
+    this.#reclaimTimer ??= this.#clock.setTimer(
+      Math.max(0, oldest.value.since + this.reclaimMs - this.#clock.now()),
+      () => {
+        this.#reclaimTimer = undefined;
+        this.#reclaim();
+        this.#watchAbandoned();
+      },
+    );
   }
 
   #stopWatching(): void {

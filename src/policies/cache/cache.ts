@@ -8,7 +8,14 @@ import { ignore } from '../../runtime/host.js';
 import type { Place } from '../../runtime/list.js';
 import { timeout } from '../timeout.js';
 import { Load, Loads } from './loads.js';
-import { type CacheEvent, type CacheOptions, type CacheSettings, type cacheDefaults, cacheSpec, dateRule } from './options.js';
+import {
+  type CacheEvent,
+  type CacheOptions,
+  type CacheSettings,
+  type cacheDefaults,
+  cacheSpec,
+  dateRule,
+} from './options.js';
 import { type Entry, entryId, MemoryShelf, type Shelf } from './shelf.js';
 import { StoreShelf } from './store-shelf.js';
 
@@ -69,22 +76,37 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
 
   enter(frame: Frame<Lookup>): void {
     const { key, partition } = frame.call.options;
-    if (key === undefined || frame.call.streaming) return frame.inward();
+    if (key === undefined || frame.call.streaming) {
+      frame.inward();
+      return;
+    }
     const lookup = { id: this.#idOf(key, partition), key };
     frame.state = lookup;
     const found = this.#shelf.get(lookup.id);
-    if (!(found instanceof Promise)) return this.#serve(frame, lookup, found);
+    if (!(found instanceof Promise)) {
+      this.#serve(frame, lookup, found);
+      return;
+    }
     frame.waitFor();
     found.then((entry) => frame.current && this.#serve(frame, lookup, entry));
   }
 
   override exit(frame: Frame<Lookup>, result: Result, branch: Branch): void {
     const lookup = frame.state;
-    if (lookup?.load?.branch === branch) return this.#loaded(frame, lookup, lookup.load, result);
+    if (lookup?.load?.branch === branch) {
+      this.#loaded(frame, lookup, lookup.load, result);
+      return;
+    }
     const { staleIfErrorMs, handle } = this.settings;
     const stale = lookup?.load?.revoked ? undefined : lookup?.expired;
     if (lookup && stale && !result.ok && this.#age(stale) < staleIfErrorMs && frame.isFault(result, handle)) {
-      this.emit?.({ type: 'stale', reason: 'error', key: lookup.key, error: result.error, data: frame.call.options.data });
+      this.emit?.({
+        type: 'stale',
+        reason: 'error',
+        key: lookup.key,
+        error: result.error,
+        data: frame.call.options.data,
+      });
       frame.outward(success(stale.value));
     } else frame.outward(result);
   }

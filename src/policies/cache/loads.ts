@@ -34,7 +34,10 @@ export class Load {
    */
   leave(frame: Frame, place: Place<() => void> | undefined, reason: Failure): void {
     if (frame === this.branch.owner) this.joinable = false;
-    if (--this.#callers === 0 && !this.#result) return this.branch.cancel(reason);
+    if (--this.#callers === 0 && !this.#result) {
+      this.branch.cancel(reason);
+      return;
+    }
     place?.cancel();
     frame.outward(reason);
   }

@@ -1,5 +1,16 @@
 import type { HitEvent, Hooks, MissEvent, RefreshErrorEvent, StaleEvent, StoreErrorEvent } from '../../core/events.js';
-import { callback, count, either, flag, nonNegative, positive, type Resolved, type Rule, rule, withMethods } from '../../core/options.js';
+import {
+  callback,
+  count,
+  either,
+  flag,
+  nonNegative,
+  positive,
+  type Resolved,
+  type Rule,
+  rule,
+  withMethods,
+} from '../../core/options.js';
 import type { Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Handle } from '../../core/types.js';
 import type { CacheStore } from './store-shelf.js';

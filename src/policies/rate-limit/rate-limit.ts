@@ -84,7 +84,10 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof defaults> {
     const { cost = 1, data } = frame.call.options;
     const { rate, perMs, maxWaitMs } = this.settings;
     check(this.name, 'cost', cost, finiteNonNegative);
-    if (cost > burstOf(this.settings)) return this.#refuseCost(frame, cost);
+    if (cost > burstOf(this.settings)) {
+      this.#refuseCost(frame, cost);
+      return;
+    }
 
     const waitMs = cost && this.#bucket.waitMs(this.#owed + cost, this.clock.now());
     if (waitMs > maxWaitMs) {

@@ -2,9 +2,9 @@ import type { Call } from '../../core/call.js';
 import {
   checkOptions,
   clockRule,
-  nonNegative,
   finiteNonNegative,
   finitePositive,
+  nonNegative,
   type Rule,
   type Rules,
   rule,
