@@ -15,6 +15,7 @@ export type {
   HalfOpenEvent,
   HedgeEvent,
   HitEvent,
+  InjectEvent,
   MissEvent,
   OverflowEvent,
   PolicyEvent,
@@ -30,6 +31,13 @@ export type {
 } from './core/events.js';
 export { type HandleBuilder, handle, handleResult } from './core/handle.js';
 export type { AnyPolicy, CallOptions, Context, Handle, Outcome, Policy, Priority, Unsubscribe } from './core/types.js';
+export { type Explanation, explain } from './explain/explain.js';
+export type { Finding } from './explain/findings.js';
+export {
+  type AdaptiveLimitOptions,
+  type AdaptiveLimitPolicy,
+  adaptiveLimit,
+} from './policies/adaptive/adaptive-limit.js';
 export type { Backoff } from './policies/backoff.js';
 export { type CircuitBreakerPolicy, type CircuitState, circuitBreaker } from './policies/breaker/breaker.js';
 export type { CircuitBreakerOptions } from './policies/breaker/options.js';

@@ -1,11 +1,14 @@
 import { Call, type Work } from './call.js';
 import type { PolicyEvent } from './events.js';
-import type { Route } from './layer.js';
+import { type Route, routeThrough } from './layer.js';
 import { callback, check, rule } from './options.js';
 import type { Member } from './single-policy.js';
 import { openStream } from './stream-call.js';
 import { SyncCall } from './sync-call.js';
 import type { CallOptions, Unsubscribe } from './types.js';
+
+/** Goes up when a policy is first watched, so that the wraps that already hold it find out. */
+let wiring = 0;
 
 /**
  * The ways to call a policy, written once. Results are `never` here so that each factory can present the instance as
@@ -13,9 +16,30 @@ import type { CallOptions, Unsubscribe } from './types.js';
  */
 export abstract class BasePolicy {
   abstract readonly name: string;
+  #route: Route | undefined;
+  #wiring = -1;
+  #surround: ((members: readonly Member[]) => readonly Member[]) | undefined;
+
   /** The single policies it is made of, outermost first. */
-  abstract readonly members: readonly Member[];
-  abstract readonly route: Route | undefined;
+  get members(): readonly Member[] {
+    return this.#surround?.(this.parts()) ?? this.parts();
+  }
+
+  get route(): Route | undefined {
+    if (this.#wiring !== wiring) {
+      this.#wiring = wiring;
+      this.#route = routeThrough(this.members);
+    }
+    return this.#route;
+  }
+
+  /** Puts layers that only observe among the members, or takes them out again. */
+  surround(add: ((members: readonly Member[]) => readonly Member[]) | undefined): void {
+    this.#surround = add;
+    wiring++;
+  }
+
+  protected abstract parts(): readonly Member[];
 
   abstract on(listener: (event: never) => unknown): Unsubscribe;
 
@@ -30,7 +54,7 @@ export abstract class BasePolicy {
   }
 
   stream(fn: Work, options?: CallOptions): AsyncIterableIterator<never> {
-    return openStream(this.route, fn, options) as AsyncIterableIterator<never>;
+    return openStream(this, fn, options) as AsyncIterableIterator<never>;
   }
 
   protect<This, Args extends unknown[]>(

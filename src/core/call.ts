@@ -20,7 +20,17 @@ function accept(options: CallOptions): CallOptions {
   return { signal, key, partition, cost, priority, data };
 }
 
-export type Work = (context: Context<never>) => unknown;
+export type Work = (context: Context<never>, ...args: never[]) => unknown;
+
+/** For work that knows better than the settings whether it may run again, as an HTTP request does. */
+export interface Repeat {
+  /** Whether two runs may be under way at once. */
+  readonly overlaps: boolean;
+  /** The least wait before the next run; `Infinity` if there must be none. */
+  readonly waitMs: number;
+  /** Whether the next run adds no load to anything that is struggling, and so needs no budget. */
+  readonly free: boolean;
+}
 
 /** The getters live on the prototype: own ones would cost ten times a whole call. */
 export class WorkContext implements Context {
@@ -61,6 +71,9 @@ export class Call {
   declare flowing?: true;
   /** The retry budget that has already counted this call. */
   declare countedBy?: unknown;
+  /** Handed to the work and to fallbacks after their context. */
+  declare args?: readonly unknown[];
+  declare repeat?: Repeat | undefined;
 
   declare readonly options: CallOptions;
   declare readonly signal: AbortSignal | undefined;
@@ -117,7 +130,7 @@ export class Call {
   run<Argument>(branch: Branch, fn: (argument: Argument) => unknown, argument: Argument): void {
     let result: Result | undefined;
     try {
-      const returned = fn(argument);
+      const returned = this.invoke(fn, argument);
       result = isThenable(returned) ? this.follow(branch, returned) : success(returned);
     } catch (error) {
       result = failure(error);
@@ -128,6 +141,10 @@ export class Call {
   /** Goes on from a fresh stack. */
   defer(step: () => void): void {
     defer(step);
+  }
+
+  protected invoke<Argument>(fn: (argument: Argument, ...args: never[]) => unknown, argument: Argument): unknown {
+    return this.args ? fn(argument, ...(this.args as never[])) : fn(argument);
   }
 
   /** Deals with a promise from user code: gives a result now, or sends one to the branch later. */

@@ -23,12 +23,12 @@ export interface RetryEvent<T = unknown> extends EventOf<'retry'> {
 export interface GiveUpEvent<T = unknown> extends EventOf<'giveUp'> {
   readonly attempt: number;
   readonly outcome: Outcome<T>;
-  /** What ran out. */
-  readonly reason: 'retries' | 'budget' | 'deadline';
+  /** What ran out; or `'unsafe'` for an HTTP request that must not be sent again. */
+  readonly reason: 'retries' | 'budget' | 'deadline' | 'unsafe';
 }
 
 export interface BreakEvent<T = unknown> extends EventOf<'break'> {
-  readonly reason: 'faults' | 'slow' | 'probe' | 'isolated';
+  readonly reason: 'faults' | 'slow' | 'probe' | 'isolated' | 'fleet';
   /** The outcome that opened the circuit. Absent if it was isolated, or the call was slow without one. */
   readonly outcome?: Outcome<T> | undefined;
   readonly breakMs: number;
@@ -104,6 +104,9 @@ export interface HedgeEvent extends EventOf<'hedge'> {
 /** A new partition found no room, and its call goes to the shared overflow policy. */
 export type OverflowEvent = EventOf<'overflow'>;
 
+/** A chaos policy is about to disturb this call. */
+export type InjectEvent = EventOf<'inject'>;
+
 export type PolicyEvent =
   | RetryEvent
   | GiveUpEvent
@@ -122,7 +125,8 @@ export type PolicyEvent =
   | FallbackEvent
   | FallbackErrorEvent
   | HedgeEvent
-  | OverflowEvent;
+  | OverflowEvent
+  | InjectEvent;
 
 /** The `onX` options: each listens to the events whose `type` is `x`. */
 export type Hooks<Event extends EventOf<string>> = {

@@ -61,7 +61,8 @@ export class Frame<State = unknown> {
    * `exempt`. Whatever ends after a cancellation is no fault, and a stream has no value to judge.
    */
   isFault(result: Result, handle: Handle | undefined, exempt?: (result: Failure) => boolean): boolean {
-    if (this.branch.cancelled || (result.ok ? !handle || this.call.streaming : result.final)) return false;
-    return handle ? handle(toOutcome(result)) : !exempt?.(result as Failure);
+    if (this.branch.cancelled || (result.ok ? this.call.streaming : result.final)) return false;
+    if (handle) return handle(toOutcome(result));
+    return result.ok ? result.fault === true : !exempt?.(result);
   }
 }

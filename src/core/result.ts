@@ -6,6 +6,12 @@ import type { Outcome } from './types.js';
 export interface Success {
   readonly ok: true;
   readonly value: unknown;
+  /** The value was judged a fault where it was made, so it is one to every policy without a `handle` of its own. */
+  readonly fault?: true;
+  /** It came from a cache, or from another call's load. */
+  readonly cached?: true;
+  /** The fault that a stale value stands in for. */
+  readonly replaces?: Result;
 }
 
 export interface Failure {
@@ -15,6 +21,8 @@ export interface Failure {
   readonly code?: string;
   /** No policy may handle it: it says nothing about the dependency, and hiding it would hide a mistake. */
   readonly final?: true;
+  /** The policy that refused the call. */
+  readonly by?: { readonly kind: string } | undefined;
 }
 
 /** An {@link Outcome} as the layers see it. */
@@ -28,12 +36,14 @@ export const finalFailure = (error: unknown): Failure => ({ ok: false, error, fi
 export class LazyFailure implements Failure {
   declare readonly ok: false;
   declare readonly code: string;
+  declare readonly by: Failure['by'];
   declare private readonly build: () => Error;
   declare private built: Error | undefined;
 
-  constructor(code: string, build: () => Error) {
+  constructor(code: string, build: () => Error, by?: Failure['by']) {
     this.ok = false;
     this.code = code;
+    this.by = by;
     this.build = build;
     this.built = undefined;
   }

@@ -4,7 +4,7 @@ import type { Branch } from './branch.js';
 import type { ErrorDetails } from './errors.js';
 import type { PolicyEvent, Unnamed } from './events.js';
 import type { Frame } from './frame.js';
-import { type Layer, type Route, routeThrough } from './layer.js';
+import type { Layer } from './layer.js';
 import { disposable, notify } from './listeners.js';
 import { callback, check, checkOptions, clockRule, type Resolved, type Rules, text, withDefaults } from './options.js';
 import { LazyFailure, type Result } from './result.js';
@@ -62,8 +62,6 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
   readonly kind: string;
   readonly name: string;
   readonly clock: Clock;
-  readonly members: readonly Member[] = [this];
-  readonly route: Route | undefined = routeThrough([this]);
   settings!: Resolved<Options, Defaults>;
   /** Unset while nobody listens, so that `this.emit?.({ … })` builds no event. */
   protected emit: ((event: Unnamed<PolicyEvent>) => void) | undefined;
@@ -106,6 +104,10 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
     return disposable(() => this.#listen(this.#listeners.filter((other) => other !== entry)));
   }
 
+  protected parts(): readonly Member[] {
+    return [this];
+  }
+
   protected updated?(previous: Resolved<Options, Defaults>): void;
 
   /** Turns the call away. `why` completes a sentence that starts with the policy's name. */
@@ -113,7 +115,9 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
     const { code } = Class.prototype;
     this.emit?.({ type: 'reject', code, retryAfterMs, data: frame.call.options.data });
     const policy = this.name;
-    frame.outward(new LazyFailure(code, () => new Class(`"${policy}" ${why()}`, { policy, retryAfterMs, cause })));
+    frame.outward(
+      new LazyFailure(code, () => new Class(`"${policy}" ${why()}`, { policy, retryAfterMs, cause }), this),
+    );
   }
 
   /** Hands a value that nobody will get to the `discard` option. */

@@ -51,7 +51,7 @@ class StreamCall extends Call {
 
   override run<Argument>(branch: Branch, fn: (argument: Argument) => unknown, argument: Argument): void {
     const open = async (): Promise<Result> => {
-      const source = (await fn(argument)) as Partial<AsyncIterable<unknown>> | undefined;
+      const source = (await this.invoke(fn, argument)) as Partial<AsyncIterable<unknown>> | undefined;
       const iterator = source?.[Symbol.asyncIterator]?.();
       if (iterator) return this.#pump(branch, iterator, pumped);
       // A fallback may answer with a single value.
@@ -104,11 +104,13 @@ class StreamCall extends Call {
 
 /** Not a generator, whose `return` would queue behind a read that hangs. */
 export function openStream(
-  route: Route | undefined,
+  policy: { readonly route: Route | undefined },
   work: Work,
   options?: CallOptions,
+  args?: readonly unknown[],
 ): AsyncIterableIterator<unknown> {
   const call = new StreamCall(work, options);
+  if (args) call.args = args;
   const context = captureContext();
   let started = false;
   return {
@@ -116,7 +118,7 @@ export function openStream(
       const step = call.read();
       if (!started) {
         started = true;
-        context.runInAsyncScope(() => call.start(route));
+        context.runInAsyncScope(() => call.start(policy.route));
       }
       return step;
     },

@@ -99,11 +99,13 @@ class RescueContext extends WorkContext implements FallbackContext {
 }
 
 export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Rescue> {
-  readonly #slots = new Slots(this.clock);
+  readonly #slots: Slots;
 
-  constructor(options: FallbackOptions) {
+  /** Fallbacks that are given the same `slots` share one limit, which whoever made those sets. */
+  constructor(options: FallbackOptions, slots?: Slots) {
     super(fallbackSpec, options);
-    this.updated();
+    this.#slots = slots ?? new Slots(this.clock);
+    if (!slots) this.updated();
   }
 
   enter(frame: Frame<Rescue>): void {
@@ -138,7 +140,8 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
     const permit = this.#slots.take();
     if (!permit) {
       this.discard(fault);
-      const why = (): string => `is already running its maxConcurrent of ${settings.maxConcurrent} fallbacks`;
+      const { limit } = this.#slots;
+      const why = (): string => `is already running its maxConcurrent of ${limit} fallbacks`;
       this.refuse(frame, FallbackError, why, undefined, causeOf(fault));
       return;
     }

@@ -107,8 +107,10 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
     const { delayMs, hedges, budget } = this.settings;
     race.timer?.cancel();
     const extra = race.started > 0;
-    if (extra && (race.winner || frame.branch.cancelled || race.started > hedges || budget?.withdraw() === false))
-      return;
+    const { repeat } = frame.call;
+    const over = race.winner || frame.branch.cancelled || race.started > hedges;
+    const forbidden = repeat && (!repeat.overlaps || repeat.waitMs > 0);
+    if (extra && (over || forbidden || budget?.withdraw() === false)) return;
 
     const branch = new Branch(frame.call, frame);
     const attempt = ++race.started;

@@ -1,19 +1,20 @@
 import { asPolicy, BasePolicy, type Listener } from '../core/base-policy.js';
-import { type Route, routeThrough } from '../core/layer.js';
 import { disposable } from '../core/listeners.js';
 import type { Member } from '../core/single-policy.js';
 import type { AcceptsOf, AnyPolicy, Policy, SubstituteOf, Unsubscribe } from '../core/types.js';
 
 class Wrap extends BasePolicy {
   readonly name: string;
-  readonly members: readonly Member[];
-  readonly route: Route | undefined;
+  readonly #policies: readonly BasePolicy[];
 
-  constructor(members: readonly Member[]) {
+  constructor(policies: readonly BasePolicy[]) {
     super();
-    this.name = `wrap(${members.map((member) => member.name).join(', ')})`;
-    this.members = members;
-    this.route = routeThrough(members);
+    this.#policies = policies;
+    this.name = `wrap(${this.members.map((member) => member.name).join(', ')})`;
+  }
+
+  protected parts(): readonly Member[] {
+    return this.#policies.flatMap((policy) => policy.members);
   }
 
   on(listener: (event: never) => unknown): Unsubscribe {
@@ -33,5 +34,5 @@ class Wrap extends BasePolicy {
 export function wrap<Policies extends readonly AnyPolicy[]>(
   ...policies: Policies
 ): Policy<SubstituteOf<Policies[number]>, AcceptsOf<Policies[number]>> {
-  return new Wrap(policies.flatMap((policy, index) => asPolicy('wrap', `argument ${index + 1}`, policy).members));
+  return new Wrap(policies.map((policy, index) => asPolicy('wrap', `argument ${index + 1}`, policy)));
 }

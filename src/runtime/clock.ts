@@ -15,16 +15,22 @@ export interface Clock {
   wallTime(): number;
   /** From 0 up to but not including 1. */
   random(): number;
-  /** Calls back once after `ms`, in the async context of this call; never, if `ms` is `Infinity`. */
-  setTimer(ms: number, callback: () => void): Timer;
+  /**
+   * Calls back once after `ms`, in the async context of this call; never, if `ms` is `Infinity`.
+   * A `background` timer does not keep the process alive.
+   */
+  setTimer(ms: number, callback: () => void, background?: boolean): Timer;
+  /** Calls back once timers and I/O have had their turn. Default: on the real event loop. */
+  nextTurn?(callback: () => void): void;
 }
 
-function ownTimer(ms: number, callback: () => void): Timer {
+function ownTimer(ms: number, callback: () => void, background?: boolean): Timer {
   // Fake timers may come or go before this one is cancelled, so the pair is taken together.
   const [set, clear] = [setTimeout, clearTimeout];
   let handle: ReturnType<typeof setTimeout> | undefined;
   const arm = (left: number): void => {
     handle = left > MAX_TIMER_MS ? set(() => arm(left - MAX_TIMER_MS), MAX_TIMER_MS) : set(callback, Math.ceil(left));
+    if (background) handle.unref?.();
   };
   if (ms < Infinity) arm(ms);
   return { dueAt: performance.now() + ms, cancel: () => clear(handle) };
@@ -35,7 +41,8 @@ export const systemClock: Clock = {
   now: () => performance.now(),
   wallTime: () => Date.now(),
   random: () => Math.random(),
-  setTimer: (ms, callback) => sharedTimer(ms, callback) ?? ownTimer(ms, callback),
+  setTimer: (ms, callback, background) =>
+    (!background && sharedTimer(ms, callback)) || ownTimer(ms, callback, background),
 };
 
 /** Lets timers and I/O run before the callback, without waiting for time to pass. */

@@ -15,6 +15,9 @@ export function captureContext(): AsyncContext {
   return AsyncResource ? new AsyncResource('seawall') : noContext;
 }
 
+/** For timers that serve many callers: one keeps the context it was set in, and that must not be a request's. */
+export const neutralContext: AsyncContext = captureContext();
+
 const settled = Promise.resolve();
 
 /** Runs the callback in a microtask. Cheaper than `queueMicrotask`, and out of the reach of fake timers. */

@@ -1,7 +1,7 @@
 // Calls with the same duration fall due in the order they began, so one native timer serves them all.
 // That saves about half the cost of a call under a timeout.
 
-import { captureContext, host } from './host.js';
+import { host, neutralContext } from './host.js';
 import { List, type Place } from './list.js';
 import { type Waiter, waiter, wake } from './waiter.js';
 
@@ -13,8 +13,6 @@ const MAX_DURATIONS = 100;
 const hostTimeout = host?.versions?.uv ? host.getBuiltinModule?.('timers').setTimeout : undefined;
 // Fakes installed before this module loaded replace the built-in module's function too.
 const nativeTimeout = hostTimeout?.name === 'setTimeout' && !('clock' in hostTimeout) ? hostTimeout : undefined;
-/** A timer keeps the context it was set in, and a shared one must not keep a request's. */
-const neutralContext = captureContext();
 const lanes = new Map<number, Lane>();
 
 interface Lane {

@@ -48,6 +48,17 @@ export const bulkheadSpec: Spec<BulkheadOptions, typeof defaults> = {
   },
 };
 
+/** How long this call may wait for a slot. */
+export function queueWaitMs(
+  owner: string,
+  option: NonNullable<BulkheadOptions['queueTimeoutMs']>,
+  frame: Frame,
+): number {
+  const waitMs = typeof option === 'number' ? option : option(frame.branch.remainingMs);
+  check(owner, 'the result of queueTimeoutMs', waitMs, nonNegative);
+  return waitMs;
+}
+
 /** What the fixed and the adaptive limit share: a permit is held from admission until the work really ends. */
 export abstract class SlotPolicy<Options extends CommonOptions, Defaults extends object>
   extends SinglePolicy<Options, Defaults, Permit>
@@ -59,7 +70,7 @@ export abstract class SlotPolicy<Options extends CommonOptions, Defaults extends
   constructor(spec: Spec<Options, Defaults>, options: Options | undefined, slots?: Slots<QueuedCall>) {
     super(spec, options);
     this.slots = slots ?? new Slots(this.clock);
-    this.slots.onReclaim = () => this.emit?.({ type: 'reclaim' });
+    this.slots.holder = this;
   }
 
   get running(): number {
@@ -85,6 +96,10 @@ export abstract class SlotPolicy<Options extends CommonOptions, Defaults extends
 
   cancel(frame: Frame<Permit>): void {
     this.slots.abandon(frame.state);
+  }
+
+  reclaimed(): void {
+    this.emit?.({ type: 'reclaim' });
   }
 
   protected enqueue(frame: Frame<Permit>, waitMs: number, decided: (permit?: Permit) => void): void {
@@ -121,8 +136,7 @@ export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof defaults> {
       this.refuse(frame, BulkheadFullError, why);
       return;
     }
-    const waitMs = typeof queueTimeoutMs === 'number' ? queueTimeoutMs : queueTimeoutMs(frame.branch.remainingMs);
-    check(this.name, 'the result of queueTimeoutMs', waitMs, nonNegative);
+    const waitMs = queueWaitMs(this.name, queueTimeoutMs, frame);
     this.enqueue(frame, waitMs, (permit) => {
       if (permit) frame.inward();
       else this.refuse(frame, BulkheadFullError, () => `had no free slot for ${Math.round(waitMs)} ms`);

@@ -6,7 +6,7 @@ import type { Applicant, Permit, Slots } from './slots.js';
 
 /** A call that waits for a slot. Once granted, the permit is the state of its frame. */
 export class QueuedCall implements Applicant {
-  readonly #frame: Frame<Permit>;
+  readonly frame: Frame<Permit>;
   readonly #slots: Slots<QueuedCall>;
   readonly #place: Place<QueuedCall>;
   readonly #timer: Timer | undefined;
@@ -14,7 +14,7 @@ export class QueuedCall implements Applicant {
 
   /** `decided` runs in the call's own context, with the permit or, if the wait ended without one, with nothing. */
   constructor(frame: Frame<Permit>, slots: Slots<QueuedCall>, waitMs: number, decided: (permit?: Permit) => void) {
-    this.#frame = frame;
+    this.frame = frame;
     this.#slots = slots;
     // A call can be cancelled just after it was handed a slot, and then it is no longer here.
     this.#resume = continuation(() => frame.current && decided(frame.state));
@@ -25,7 +25,7 @@ export class QueuedCall implements Applicant {
 
   grant(permit: Permit): void {
     this.#timer?.cancel();
-    this.#frame.state = permit;
+    this.frame.state = permit;
     this.#resume();
   }
 
@@ -37,6 +37,6 @@ export class QueuedCall implements Applicant {
   cancel(): void {
     this.#timer?.cancel();
     this.#slots.leaveQueue(this.#place);
-    this.#slots.release(this.#frame.state);
+    this.#slots.release(this.frame.state);
   }
 }

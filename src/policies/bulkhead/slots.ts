@@ -26,7 +26,8 @@ export class Slots<Waiting extends Applicant = Applicant> {
   reclaimMs = 60_000;
   /** Under overload the newest caller is the one most likely to still be there for the answer. */
   newestFirst = false;
-  onReclaim: (() => void) | undefined;
+  /** The policy that sets the limit now. */
+  holder: { reclaimed(): void } | undefined;
   readonly #clock: Clock;
   #running = 0;
   #queued = 0;
@@ -87,6 +88,10 @@ export class Slots<Waiting extends Applicant = Applicant> {
     this.#watchAbandoned();
   }
 
+  *waiting(): Iterable<Waiting> {
+    for (const queue of this.#queues ?? []) for (let place = queue.first; place; place = place.next) yield place.value;
+  }
+
   /** The oldest waiter of the lowest priority. */
   get leastWanted(): Waiting | undefined {
     return this.#queues?.findLast((queue) => queue.size > 0)?.first?.value;
@@ -121,7 +126,7 @@ export class Slots<Waiting extends Applicant = Applicant> {
     for (let oldest = this.#abandoned.first; oldest; oldest = this.#abandoned.first) {
       if (this.#clock.now() < oldest.value.since + this.reclaimMs) return;
       this.release(oldest.value.permit);
-      this.onReclaim?.();
+      this.holder?.reclaimed();
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Branch } from '../../core/branch.js';
 import type { Frame } from '../../core/frame.js';
 import { check, nonNegative, rule } from '../../core/options.js';
-import { type Failure, finalFailure, type Result, success } from '../../core/result.js';
+import { causeOf, type Failure, finalFailure, type Result } from '../../core/result.js';
 import { SinglePolicy } from '../../core/single-policy.js';
 import type { CallOptions, Policy, Updatable } from '../../core/types.js';
 import { ignore } from '../../runtime/host.js';
@@ -99,15 +99,21 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
     }
     const { staleIfErrorMs, handle } = this.settings;
     const stale = lookup?.load?.revoked ? undefined : lookup?.expired;
-    if (lookup && stale && !result.ok && this.#age(stale) < staleIfErrorMs && frame.isFault(result, handle)) {
+    if (
+      lookup &&
+      stale &&
+      (!result.ok || result.fault) &&
+      this.#age(stale) < staleIfErrorMs &&
+      frame.isFault(result, handle)
+    ) {
       this.emit?.({
         type: 'stale',
         reason: 'error',
         key: lookup.key,
-        error: result.error,
+        error: causeOf(result),
         data: frame.call.options.data,
       });
-      frame.outward(success(stale.value));
+      frame.outward({ ok: true, value: stale.value, replaces: result });
     } else frame.outward(result);
   }
 
@@ -154,11 +160,11 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
     if (entry && age < 0) {
       if (this.settings.sliding) this.#put(id, entry.value, entry.ttlMs, true);
       this.emit?.({ type: 'hit', key, data });
-      frame.outward(success(entry.value));
+      frame.outward({ ok: true, value: entry.value, cached: true });
     } else if (entry && age < this.settings.staleWhileRevalidateMs) {
       const refresh = this.#startRefresh(frame, lookup);
       this.emit?.({ type: 'stale', reason: 'revalidate', key, data });
-      frame.outward(success(entry.value));
+      frame.outward({ ok: true, value: entry.value, cached: true });
       refresh?.branch.enter(frame.route.next);
     } else {
       lookup.expired = entry;
@@ -193,7 +199,9 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
     load.finish(result);
     let own = result;
     try {
-      if (this.#loads.remove(id, load) && result.ok && !load.branch.cancelled) this.#store(id, result.value);
+      if (this.#loads.remove(id, load) && result.ok && !result.fault && !load.branch.cancelled) {
+        this.#store(id, result.value);
+      }
     } catch (error) {
       own = finalFailure(error);
     }

@@ -43,7 +43,7 @@ export class Load {
   }
 
   finish(result: Result): void {
-    this.#result = result;
+    this.#result = result.ok && !result.fault ? { ...result, cached: true } : result;
     for (let place = this.#joiners.first; place; place = place.next) place.value();
   }
 }

@@ -24,6 +24,7 @@ export interface RetryBudgetOptions {
 }
 
 export interface RetryBudget {
+  readonly ratio: number;
   /** Extra attempts that may start now. */
   readonly available: number;
   /** Counts a first attempt. */
@@ -72,6 +73,7 @@ export function retryBudget(options: RetryBudgetOptions = {}): RetryBudget {
   }
 
   return {
+    ratio,
     get available() {
       return available();
     },

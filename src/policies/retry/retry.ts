@@ -102,10 +102,13 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
     const attempt = (frame.state?.attempt ?? 0) + 1;
     const failed = (): FailedAttempt => ({ attempt, outcome: toOutcome(result), data: frame.call.options.data });
 
+    const { repeat } = frame.call;
+    const askedMs = repeat?.waitMs ?? 0;
     let reason: GiveUpEvent['reason'] | undefined = attempt > this.retries ? 'retries' : undefined;
-    const delayMs = reason ? 0 : this.#delayMs(attempt, frame.state?.delayMs ?? 0, failed);
-    if (!reason && fitDeadline && delayMs >= frame.branch.remainingMs) reason = 'deadline';
-    if (!reason && budget?.withdraw() === false) reason = 'budget';
+    if (askedMs === Infinity) reason = 'unsafe';
+    const delayMs = reason ? 0 : Math.max(askedMs, this.#delayMs(attempt, frame.state?.delayMs ?? 0, failed));
+    if (!reason && (fitDeadline || askedMs > 0) && delayMs >= frame.branch.remainingMs) reason = 'deadline';
+    if (!reason && !repeat?.free && budget?.withdraw() === false) reason = 'budget';
     if (reason) {
       this.emit?.({ type: 'giveUp', ...failed(), reason });
       frame.outward(result);
@@ -142,7 +145,8 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
   #retryAfter(frame: Frame<Progress>, attempt: number, delayMs: number): void {
     const again = (): void => frame.inward();
     if (delayMs > 0) frame.waitFor(this.clock.setTimer(delayMs, again));
-    else if (attempt % RETRIES_PER_TURN === 0 && !frame.call.sync) nextTurn(again);
+    else if (attempt % RETRIES_PER_TURN === 0 && !frame.call.sync)
+      (this.clock.nextTurn ?? nextTurn).call(this.clock, again);
     else frame.call.defer(again);
   }
 }

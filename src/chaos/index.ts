@@ -1,0 +1,11 @@
+export {
+  ChaosError,
+  type ChaosOptions,
+  type ChaosPolicy,
+  type InjectDelayOptions,
+  type InjectErrorOptions,
+  type InjectResultOptions,
+  injectDelay,
+  injectError,
+  injectResult,
+} from './inject.js';

@@ -1,0 +1,121 @@
+import type { Member } from '../core/single-policy.js';
+import type { Backoff } from '../policies/backoff.js';
+import type { BreakerSettings } from '../policies/breaker/options.js';
+import type { BulkheadOptions } from '../policies/bulkhead/bulkhead.js';
+import type { Partitioned } from '../policies/partitioned.js';
+import { RETRY_BACKOFF, type Retry } from '../policies/retry/retry.js';
+
+/** The settings of any kind of policy. Each reader below knows which of them its kind has. */
+export type Settings = Readonly<Record<string, number>>;
+
+export const settingsOf = <T = Settings>(member: Member): T => member.settings as T;
+
+/** The policies that act on a call, with a partitioned one followed by what it builds. */
+export function stepsOf(members: readonly Member[]): Member[] {
+  return members.flatMap((member) => {
+    if (member.kind === 'observer') return [];
+    if (member.kind !== 'partitioned') return [member];
+    return [member, ...stepsOf(((member as Partitioned).get(undefined) as unknown as Partitioned).members)];
+  });
+}
+
+export const duration = (ms: number): string => {
+  if (ms === Infinity) return 'no limit';
+  return ms < 1_000 ? `${Math.round(ms * 100) / 100} ms` : `${Math.round(ms / 10) / 100} s`;
+};
+
+/** The most that a retry waits before retry number `step`; unknown if a function decides. */
+function longestWaitMs(retry: Retry, step: number): number | undefined {
+  const { delay } = retry.settings;
+  if (typeof delay === 'function') return undefined;
+  if (typeof delay === 'number') return delay;
+  if (Array.isArray(delay)) return delay[step - 1] ?? delay.at(-1) ?? 0;
+  const { baseMs = RETRY_BACKOFF.baseMs, factor = 2, jitter } = delay as Backoff;
+  const { maxMs = Math.max(RETRY_BACKOFF.maxMs, baseMs) } = delay as Backoff;
+  return baseMs && Math.min(maxMs, baseMs * (jitter === 'decorrelated' ? 3 ** step : factor ** (step - 1)));
+}
+
+/** Past this many steps every backoff has reached its cap. */
+const COUNTED_WAITS = 1_000;
+
+/** The most that a retry waits in all, over its first `retries` retries. */
+export function totalWaitMs(member: Member, retries = (member as Retry).retries): number {
+  const wait = (step: number): number => longestWaitMs(member as Retry, step) ?? Infinity;
+  let total = 0;
+  for (let step = 1; step <= Math.min(retries, COUNTED_WAITS); step++) total += wait(step);
+  const last = retries > COUNTED_WAITS ? wait(COUNTED_WAITS) : 0;
+  return last ? total + last * (retries - COUNTED_WAITS) : total;
+}
+
+/** The least that a retry waits before retry number `step`. */
+export function shortestWaitMs(member: Member, step: number): number {
+  const { delay } = (member as Retry).settings;
+  if (typeof delay === 'function') return 0;
+  if (typeof delay === 'object' && !Array.isArray(delay)) {
+    const { jitter = RETRY_BACKOFF.jitter, baseMs = RETRY_BACKOFF.baseMs } = delay as Backoff;
+    if (jitter !== 'none') return jitter === 'full' ? 0 : baseMs;
+  }
+  return longestWaitMs(member as Retry, step) ?? 0;
+}
+
+function describeBreaker(settings: BreakerSettings): string {
+  const { consecutiveFailures, failureRate, minimumCalls, windowCalls, windowMs, slowCallMs, breakMs } = settings;
+  const window = windowCalls
+    ? `the last ${windowCalls} calls`
+    : `at least ${minimumCalls} calls in ${duration(windowMs)}`;
+  const rule = consecutiveFailures
+    ? `after ${consecutiveFailures} faults in a row`
+    : `at ${Math.round(failureRate * 100)}% faults of ${window}`;
+  const slow = slowCallMs ? `, or on calls slower than ${duration(slowCallMs)}` : '';
+  return `opens ${rule}${slow}, for ${typeof breakMs === 'number' ? duration(breakMs) : 'a growing time'}`;
+}
+
+function describeBulkhead({ maxConcurrent, maxQueue }: BulkheadOptions): string {
+  return `${maxConcurrent} at once, ${maxQueue ? `${maxQueue} more may wait` : 'no queue'}`;
+}
+
+const percent = (share = 0): string => `${Math.round(share * 1_000) / 10}%`;
+
+/** One line on what a policy does with its settings. */
+export function describe(member: Member): string {
+  const settings = settingsOf(member);
+  const budget = settings.budget ? ', under a budget' : '';
+  switch (member.kind) {
+    case 'retry': {
+      const { retries } = member as Retry;
+      return `${retries === Infinity ? 'for ever' : `up to ${retries} more ${retries === 1 ? 'attempt' : 'attempts'}`}${budget}`;
+    }
+    case 'hedge':
+      return `up to ${settings.hedges} more at once, ${duration(settings.delayMs as number)} apart${budget}`;
+    case 'timeout':
+      return duration(settings.ms as number);
+    case 'circuitBreaker':
+      return describeBreaker(settingsOf(member));
+    case 'bulkhead':
+      return describeBulkhead(settingsOf(member));
+    case 'adaptiveLimit':
+      return 'finds its limit from latency';
+    case 'rateLimit':
+      return `${settings.rate} per ${duration(settings.perMs as number)}`;
+    case 'cache':
+      return typeof settings.ttlMs === 'number'
+        ? `fresh for ${duration(settings.ttlMs)}`
+        : 'each value has its own expiry';
+    case 'fallback':
+      return settings.chain
+        ? `a chain of ${settingsOf<{ chain: unknown[] }>(member).chain.length}`
+        : 'answers after a fault';
+    case 'partitioned':
+      return 'what follows exists once for each partition';
+    case 'gate':
+      return settings.open ? 'forced open' : `sheds calls below ${settings.shedBelow}`;
+    case 'loadShed':
+      return `sheds as event-loop delay nears ${duration(settings.maxDelayMs as number)}`;
+    case 'injectError':
+    case 'injectDelay':
+    case 'injectResult':
+      return `on ${percent(settings.rate)} of calls`;
+    default:
+      return '';
+  }
+}
