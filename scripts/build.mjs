@@ -1,6 +1,7 @@
 // Writes dist/: the same sources as ES modules and as CommonJS, each with its declarations.
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
+import { embed } from './embed.mjs';
 
 function compile(...flags) {
   const tsc = 'node_modules/typescript/bin/tsc';
@@ -11,3 +12,6 @@ rmSync('dist', { recursive: true, force: true });
 compile();
 compile('--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
+embed();
+const { configSchema } = await import('../dist/esm/config/json-schema.js');
+writeFileSync('dist/schema.json', `${JSON.stringify(configSchema)}\n`);

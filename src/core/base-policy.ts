@@ -33,6 +33,10 @@ export abstract class BasePolicy {
     return this.#route;
   }
 
+  get surrounded(): boolean {
+    return !!this.#surround;
+  }
+
   /** Puts layers that only observe among the members, or takes them out again. */
   surround(add: ((members: readonly Member[]) => readonly Member[]) | undefined): void {
     this.#surround = add;

@@ -11,7 +11,7 @@ export const PRIORITIES: readonly Priority[] = ['critical', 'high', 'normal', 'l
 export const priorityRule: Rule = oneOf(...PRIORITIES);
 
 /** Gives a checked copy, since the caller may reuse the object while the call waits. */
-function accept(options: CallOptions): CallOptions {
+export function accept(options: CallOptions): CallOptions {
   const { signal, key, partition, cost, priority, data } = options;
   // Other libraries take the signal itself as the second argument, and ignoring it would lose cancellation.
   if ((options as AbortSignal).addEventListener) invalid('seawall', 'options', 'an object such as { signal }', options);

@@ -1,6 +1,7 @@
 import type { Branch } from './branch.js';
 import type { Call } from './call.js';
 import type { Layer, Route } from './layer.js';
+import { decide } from './options.js';
 import { type Failure, type Result, toOutcome } from './result.js';
 import type { Handle } from './types.js';
 
@@ -62,7 +63,7 @@ export class Frame<State = unknown> {
    */
   isFault(result: Result, handle: Handle | undefined, exempt?: (result: Failure) => boolean): boolean {
     if (this.branch.cancelled || (result.ok ? this.call.streaming : result.final)) return false;
-    if (handle) return handle(toOutcome(result));
+    if (handle) return decide(this.layer.name, 'handle', handle, toOutcome(result));
     return result.ok ? result.fault === true : !exempt?.(result);
   }
 }

@@ -1,4 +1,4 @@
-import { callback, check } from './options.js';
+import { callback, check, decide } from './options.js';
 import type { Outcome } from './types.js';
 
 type ErrorClass<E> = abstract new (...args: never[]) => E;
@@ -26,12 +26,14 @@ function errorTest<E>(errorClass: ErrorClass<E>, test?: (error: E) => boolean): 
     test: (value) => callback.test(value) && (value as ErrorClass<E>).prototype !== undefined,
   });
   if (test !== undefined) check('handle', 'the test', test, callback);
-  return (outcome) => !outcome.ok && outcome.error instanceof errorClass && (!test || test(outcome.error));
+  return (outcome) =>
+    !outcome.ok && outcome.error instanceof errorClass && (!test || decide('handle', 'the test', test, outcome.error));
 }
 
 function resultTest(valueOrTest: unknown): Test {
   const test = typeof valueOrTest === 'function' ? valueOrTest : (value: unknown) => [valueOrTest].includes(value);
-  return (outcome) => outcome.ok && test(outcome.value);
+  return (outcome) =>
+    outcome.ok && decide('handleResult', 'the test', test as (value: unknown) => unknown, outcome.value);
 }
 
 function builder(test: Test): HandleBuilder {

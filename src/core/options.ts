@@ -1,5 +1,7 @@
 // Checks options against small tables of rules. A schema library would outweigh the policies in a bundle.
 
+import { ignore, isThenable } from '../runtime/host.js';
+
 export interface Rule {
   readonly test: (value: unknown) => boolean;
   /** Completes "must be …". */
@@ -92,3 +94,13 @@ export function withDefaults<Defaults extends object, Options extends object>(
 export type Resolved<Options, Defaults> = Options & {
   readonly [K in keyof Defaults & keyof Options]-?: Exclude<Options[K], undefined>;
 };
+
+/** Asks a user's predicate. A promise is truthy, so an async one would otherwise always say yes. */
+export function decide<T>(owner: string, name: string, predicate: (value: T) => unknown, value: T): boolean {
+  const answer = predicate(value);
+  if (isThenable(answer)) {
+    answer.then(undefined, ignore);
+    throw new TypeError(`${owner}: ${name} must return true or false, not a promise`);
+  }
+  return !!answer;
+}

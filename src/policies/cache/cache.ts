@@ -1,6 +1,6 @@
 import type { Branch } from '../../core/branch.js';
 import type { Frame } from '../../core/frame.js';
-import { check, nonNegative, rule } from '../../core/options.js';
+import { check, decide, nonNegative, rule } from '../../core/options.js';
 import { causeOf, type Failure, finalFailure, type Result } from '../../core/result.js';
 import { SinglePolicy } from '../../core/single-policy.js';
 import type { CallOptions, Policy, Updatable } from '../../core/types.js';
@@ -213,7 +213,7 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
 
   #store(id: string, value: unknown): void {
     const { ttlMs, expiresAt, when } = this.settings;
-    if (value === null || value === undefined || (when && !when(value))) return;
+    if (value === null || value === undefined || (when && !decide(this.name, 'when', when, value))) return;
     const option = ttlMs ?? expiresAt;
     const lifetime = typeof option === 'function' ? option(value) : option;
     if (ttlMs === undefined) check(this.name, 'the result of expiresAt', lifetime, dateRule);

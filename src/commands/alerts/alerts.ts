@@ -1,0 +1,103 @@
+import { every } from '../../runtime/ticker.js';
+import type { Hub } from '../hub.js';
+import type { AlertRule } from '../settings/types.js';
+import { type Breach, breachesOf, type Statistics } from './conditions.js';
+import { Webhooks } from './webhooks.js';
+
+export interface Alert extends Breach {
+  /** The name of its rule. */
+  readonly alert: string;
+  readonly when: AlertRule['when'];
+  readonly above?: number | undefined;
+  /** When the condition began to hold, in milliseconds since 1970. */
+  readonly since: number;
+}
+
+const CHECK_EVERY_MS = 1_000;
+const DEFAULT_FOR_MS = 30_000;
+
+interface Episode {
+  alert: Alert;
+  rule: AlertRule;
+  firing: boolean;
+  readonly beganAt: number;
+  lastHeldAt: number;
+}
+
+/** Checks the rules once a second, while there are any. No call ever waits for it. */
+export class Alerts {
+  readonly #hub: Hub;
+  readonly #statistics: () => Statistics;
+  readonly #episodes = new Map<string, Episode>();
+  #rules: Readonly<Record<string, AlertRule>> = {};
+  #ticker: { cancel(): void } | undefined;
+  #webhooks: Webhooks | undefined;
+
+  constructor(hub: Hub, statistics: () => Statistics) {
+    this.#hub = hub;
+    this.#statistics = statistics;
+    hub.closers.add(() => {
+      this.#stop();
+      this.#webhooks?.close();
+    });
+  }
+
+  get firing(): Alert[] {
+    return [...this.#episodes.values()].filter(({ firing }) => firing).map(({ alert }) => alert);
+  }
+
+  follow(rules: Readonly<Record<string, AlertRule>>): void {
+    this.#rules = rules;
+    for (const [key, { alert }] of this.#episodes) if (rules[alert.alert]?.when !== alert.when) this.#end(key);
+    if (Object.keys(rules).length === 0 || this.#hub.closed) this.#stop();
+    else this.#ticker ??= every(this.#hub.clock, CHECK_EVERY_MS, () => this.#check());
+  }
+
+  #stop(): void {
+    this.#ticker?.cancel();
+    this.#ticker = undefined;
+  }
+
+  #check(): void {
+    const { clock } = this.#hub;
+    const now = clock.now();
+    const statistics = this.#statistics();
+    for (const [name, rule] of Object.entries(this.#rules)) {
+      for (const breach of breachesOf(rule, statistics)) {
+        const key = JSON.stringify([name, breach.command, breach.group]);
+        const known = this.#episodes.get(key);
+        const alert = {
+          alert: name,
+          when: rule.when,
+          above: rule.above,
+          ...breach,
+          since: known?.alert.since ?? clock.wallTime(),
+        };
+        this.#episodes.set(key, { firing: false, beganAt: now, ...known, alert, rule, lastHeldAt: now });
+      }
+    }
+    for (const [key, episode] of this.#episodes) {
+      const { forMs = DEFAULT_FOR_MS } = episode.rule;
+      if (episode.lastHeldAt < now) {
+        if (!episode.firing || now - episode.lastHeldAt >= forMs) this.#end(key);
+      } else if (!episode.firing && now - episode.beganAt >= forMs) {
+        episode.firing = true;
+        this.#announce(episode, 'firing');
+      }
+    }
+  }
+
+  #end(key: string): void {
+    const episode = this.#episodes.get(key);
+    this.#episodes.delete(key);
+    if (episode?.firing) this.#announce(episode, 'resolved');
+  }
+
+  #announce({ alert, rule }: Episode, status: 'firing' | 'resolved'): void {
+    const event = { type: 'alert', status, ...alert } as const;
+    this.#hub.events.emit(event);
+    if (!rule.webhook) return;
+    this.#webhooks ??= new Webhooks(this.#hub);
+    this.#webhooks.send(rule.webhook, event);
+  }
+}

@@ -1,0 +1,32 @@
+import { isOpen, type Snapshot } from '../stats/snapshot.js';
+
+export interface HealthOptions {
+  /**
+   * Commands or groups that the process is of no use without. Default: none, because a dependency's outage would take
+   * every process out of service at once, fallbacks and all.
+   */
+  readonly requires?: readonly string[] | undefined;
+}
+
+export interface Health {
+  /** `degraded`: a circuit is open or an alert is firing. `down`: a required circuit is open, or it is shutting down. */
+  readonly status: 'ok' | 'degraded' | 'down';
+  /** The answer to a readiness check: anything but `down`. */
+  readonly ready: boolean;
+  readonly reasons: readonly string[];
+}
+
+export function healthOf({ commands, alerts }: Snapshot, closed: boolean, requires: readonly string[]): Health {
+  const open = Object.values(commands).filter(({ state }) => isOpen(state));
+  // A process that is out of service gets no calls, so one of them could never be the probe.
+  const lacking = open.some(
+    ({ name, group, state }) => state !== 'half-open' && (requires.includes(name) || requires.includes(group)),
+  );
+  const reasons = [
+    ...(closed ? ['shutting down'] : []),
+    ...open.map(({ name, state }) => `the circuit of ${name} is ${state}`),
+    ...alerts.map(({ alert, command, group }) => `${alert} is firing for ${command ?? group}`),
+  ];
+  const ready = !closed && !lacking;
+  return { status: ready ? (reasons.length > 0 ? 'degraded' : 'ok') : 'down', ready, reasons };
+}

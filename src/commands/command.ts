@@ -1,0 +1,197 @@
+import { accept, type Work } from '../core/call.js';
+import { callback, check, either, flag, object, type Rules, text } from '../core/options.js';
+import { openStream } from '../core/stream-call.js';
+import type { CallOptions, Context, Handle, StreamItem } from '../core/types.js';
+import { type FallbackContext, fallbackSpec } from '../policies/fallback.js';
+import { type Behaviour, Definition } from './definition.js';
+import { findingsOf } from './findings.js';
+import type { Pool } from './pool.js';
+import { asRegistry, type Registry, registryRule } from './registry.js';
+import { commandFields, poolFields } from './settings/schema.js';
+import { newSection, read, type Section, section } from './settings/shape.js';
+import type { CommandSettings, PoolSettings } from './settings/types.js';
+
+/** What only code can say about a command, besides its functions. */
+export interface CommandCommonOptions extends CommandSettings {
+  /** Commands of a group share a pool and can be configured together. Default: the command's name. */
+  readonly group?: string | undefined;
+  /** A pool's name, or its settings. Default: the pool named after the group. */
+  readonly pool?: string | (PoolSettings & { readonly name?: string | undefined }) | undefined;
+  /** Default: the shared `registry`. */
+  readonly registry?: Registry | undefined;
+  /**
+   * `true` lets `defaults` and `groups` turn on retry and hedge; `false` lets nothing do so. By default only the
+   * command's own code and its own entry can.
+   */
+  readonly idempotent?: boolean | undefined;
+  /** Errors that are the caller's own fault. They come back as they are: no retry, no fallback, no count. */
+  readonly ignore?: Handle | undefined;
+}
+
+type Run = (context: Context, ...args: never[]) => unknown;
+type StreamRun = (context: Context, ...args: never[]) => AsyncIterable<unknown> | PromiseLike<AsyncIterable<unknown>>;
+type ArgsOf<R> = R extends (context: never, ...args: infer Args) => unknown ? Args : never;
+type ResultOf<F> = F extends readonly (infer Step)[]
+  ? ResultOf<Step>
+  : F extends (...args: never[]) => infer T
+    ? Awaited<T>
+    : never;
+type Step<R> = (context: FallbackContext<ResultOf<R>>, ...args: ArgsOf<R>) => unknown;
+type Fallbacks<R> = Step<R> | readonly Step<R>[];
+
+export interface CommandOptions<R extends Run = Run, F extends Fallbacks<R> = never> extends CommandCommonOptions {
+  /** The key to its settings, statistics and state. */
+  readonly name: string;
+  readonly run: R;
+  /** Answers after a fault or a refusal. A list is tried in turn. */
+  readonly fallback?: F | Fallbacks<NoInfer<R>> | undefined;
+  /** Returned values that are faults. Without a fallback the caller still gets the last one. */
+  readonly failWhen?: ((value: ResultOf<NoInfer<R>>) => boolean) | undefined;
+  /** Calls with equal keys may share an answer. Without it the command never caches. */
+  readonly cacheKey?: ((...args: ArgsOf<NoInfer<R>>) => string | number | undefined) | undefined;
+}
+
+export interface StreamCommandOptions<R extends StreamRun = StreamRun, F extends Fallbacks<R> = never>
+  extends Omit<CommandOptions<R, F>, 'run' | 'failWhen' | 'cacheKey'> {
+  readonly stream: R;
+}
+
+/** A call's options. Its cache key comes from the command's `cacheKey`. */
+export type CommandCallOptions = Omit<CallOptions, 'key'>;
+
+interface Callable<Args extends unknown[], Returned, Item> {
+  (...args: Args): Returned;
+  /** Calls it as a lazy stream. A command with `run` gives its one answer. */
+  stream(...args: Args): AsyncIterableIterator<Item>;
+  /** Forgets the cached answer for these arguments. */
+  invalidate(...args: Args): Promise<void>;
+  /** The same command with options for its calls. */
+  with(options: CommandCallOptions): this;
+}
+
+export interface Command<Args extends unknown[] = never[], T = unknown> extends Callable<Args, Promise<T>, T> {}
+export interface StreamCommand<Args extends unknown[] = never[], T = unknown>
+  extends Callable<Args, AsyncIterableIterator<T>, T> {}
+
+/** Where `inWorker` leaves the way to make the work once its pool is known. */
+export const IN_POOL = Symbol.for('seawall.inPool');
+export type PoolWork = Work & { readonly [IN_POOL]?: (pool: Pool) => Work };
+
+const inCode: Rules = {
+  name: text,
+  group: text,
+  pool: either(text, object),
+  registry: registryRule,
+  idempotent: flag,
+  ignore: callback,
+  run: callback,
+  stream: callback,
+  fallback: either(callback, fallbackSpec.rules.chain as Rules[string]),
+  failWhen: callback,
+  cacheKey: callback,
+};
+const optionsShape = section(commandFields, {
+  inCode,
+  exclusive: [
+    ['run', 'stream'],
+    ['stream', 'cacheKey'],
+    ['stream', 'failWhen'],
+  ],
+});
+const poolShape = section(poolFields, { inCode: { name: text } });
+
+/** Checks a command's options, and gives them in their exact form. */
+export function readOptions(owner: string, options: unknown): Section {
+  const exact = read(optionsShape, options, { owner, path: '', code: true }) as Section;
+  const { pool } = exact;
+  if (pool)
+    exact.pool =
+      typeof pool === 'string'
+        ? newSection({ name: pool })
+        : read(poolShape, pool, { owner, path: 'pool', code: true });
+  return exact;
+}
+
+/** `fixed` settings are those that no layer can change. */
+export function define(options: object, fixed?: Section): Definition {
+  check('command', 'options', options, object);
+  check('command', 'name', (options as Section).name, text);
+  const owner = `command "${(options as Section).name}"`;
+  const exact = readOptions(owner, options) as Partial<CommandOptions & StreamCommandOptions & Behaviour>;
+  const {
+    name = '',
+    group = name,
+    pool = {},
+    registry,
+    idempotent,
+    run,
+    stream,
+    fallback,
+    cacheKey,
+    ignore,
+    failWhen,
+    ...code
+  } = exact;
+  const { name: poolName = group, ...poolCode } = pool as Exclude<typeof pool, string>;
+  const work = (run ?? stream) as PoolWork;
+  check(owner, 'run (or stream)', work, callback);
+
+  const inPool = work[IN_POOL];
+  const identity = { name, group, pool: poolName, idempotent, inWorker: !!inPool, code: newSection(code), fixed };
+  const stack = asRegistry(registry).catalog.define(identity, newSection(poolCode));
+  return new Definition(stack, { work: inPool?.(stack.pool) ?? work, fallback, cacheKey, ignore, failWhen });
+}
+
+/** Each command is a function of its own, and finds the rest here. */
+interface Bound {
+  readonly definition: Definition;
+  readonly streaming: boolean;
+  readonly options: CallOptions | undefined;
+}
+
+export function bind(bound: Bound): Command<unknown[]> {
+  const { definition, streaming, options } = bound;
+  const once = async function* ({ signal }: Context, args: unknown[]): AsyncIterable<unknown> {
+    yield await definition.call(args, { ...options, signal });
+  };
+  const stream = (...args: unknown[]): AsyncIterableIterator<unknown> =>
+    streaming ? definition.stream(args, options) : openStream({ route: undefined }, once, options, [args]);
+  const call = streaming
+    ? (...args: unknown[]) => stream(...args)
+    : (...args: unknown[]) => definition.call(args, options);
+  return Object.defineProperties(call, {
+    name: { value: definition.stack.identity.name },
+    stream: { value: stream },
+    invalidate: { value: (...args: unknown[]) => definition.invalidate(args, options) },
+    with: {
+      value(more: CallOptions) {
+        accept(more);
+        return bind({ ...bound, options: options ? { ...options, ...more } : more });
+      },
+    },
+    // For `explain`.
+    members: { get: () => definition.members },
+    findings: { get: () => findingsOf(definition.stack) },
+  }) as Command<unknown[]>;
+}
+
+/**
+ * Names a piece of remote work and puts it under a timeout, a breaker and a pool, with live settings and statistics.
+ * A name defined again with the same settings shares its state.
+ * @throws {TypeError} If an option is invalid, or the name or its pool is already defined with other settings.
+ * @example
+ * const getUser = command({
+ *   name: 'getUser',
+ *   run: ({ signal }, id: number) => users.find(id, { signal }),
+ *   fallback: () => guest,
+ * });
+ */
+export function command<R extends Run, const F extends Fallbacks<R> = never>(
+  options: CommandOptions<R, F>,
+): Command<ArgsOf<R>, ResultOf<R> | ResultOf<F>>;
+export function command<R extends StreamRun, const F extends Fallbacks<R> = never>(
+  options: StreamCommandOptions<R, F>,
+): StreamCommand<ArgsOf<R>, StreamItem<ResultOf<R> | ResultOf<F>>>;
+export function command(options: object): unknown {
+  return bind({ definition: define(options), streaming: !!(options as Section).stream, options: undefined });
+}

@@ -1,0 +1,114 @@
+import type { PolicyEvent } from '../core/events.js';
+import { disposable, notify } from '../core/listeners.js';
+import type { Unsubscribe } from '../core/types.js';
+import type { Alert } from './alerts/alerts.js';
+import type { CallRecord } from './request.js';
+import type { Action } from './settings/overrides.js';
+import type { Unmatched } from './settings/sources.js';
+
+/** A call has ended. */
+export interface CallEvent extends CallRecord {
+  readonly type: 'call';
+  readonly group: string;
+  readonly data: unknown;
+}
+
+/** A source's document was applied. */
+export interface ConfigEvent {
+  readonly type: 'config';
+  readonly source: string;
+  readonly unmatched: readonly Unmatched[];
+}
+
+/** A document that nobody was waiting for, such as a reloaded file, was refused. The last good settings stay. */
+export interface ConfigErrorEvent {
+  readonly type: 'configError';
+  readonly source: string;
+  readonly error: Error;
+}
+
+/** An operator acted. */
+export type ActionEvent = Action & { readonly type: 'action'; readonly source: string };
+
+export interface AlertEvent extends Alert {
+  readonly type: 'alert';
+  readonly status: 'firing' | 'resolved';
+}
+
+export interface WebhookErrorEvent {
+  readonly type: 'webhookError';
+  readonly alert: string;
+  readonly error: unknown;
+}
+
+export interface ShutdownEvent {
+  readonly type: 'shutdown';
+}
+
+/** An event of a command's policy, with the command. The events of a pool have `pool` instead. */
+export type CommandPolicyEvent = PolicyEvent & {
+  readonly command?: string;
+  readonly group?: string;
+  readonly pool?: string;
+};
+
+export type RegistryEvent =
+  | CallEvent
+  | CommandPolicyEvent
+  | ConfigEvent
+  | ConfigErrorEvent
+  | ActionEvent
+  | AlertEvent
+  | WebhookErrorEvent
+  | ShutdownEvent;
+
+/** Those that are heard without listening to each call. */
+const RARE: readonly RegistryEvent['type'][] = [
+  'config',
+  'configError',
+  'action',
+  'alert',
+  'webhookError',
+  'shutdown',
+  'break',
+  'halfOpen',
+  'reset',
+];
+
+interface Subscription {
+  readonly type: RegistryEvent['type'] | undefined;
+  readonly listener: (event: never) => unknown;
+}
+
+export class RegistryEvents {
+  /** Whether someone listens to what happens on every call. Until then calls build no events. */
+  busy = false;
+  #subscriptions: readonly Subscription[] = [];
+  readonly #onBusyChange: () => void;
+
+  constructor(onBusyChange: () => void) {
+    this.#onBusyChange = onBusyChange;
+  }
+
+  on(subscription: Subscription): Unsubscribe {
+    this.#replace([...this.#subscriptions, subscription]);
+    return disposable(() => this.#replace(this.#subscriptions.filter((other) => other !== subscription)));
+  }
+
+  wants(type: RegistryEvent['type']): boolean {
+    return this.#subscriptions.some((each) => (each.type ?? type) === type);
+  }
+
+  emit(event: RegistryEvent): void {
+    for (const { type = event.type, listener } of this.#subscriptions) {
+      if (type === event.type) notify(listener, event as never, 'registry');
+    }
+  }
+
+  #replace(subscriptions: readonly Subscription[]): void {
+    const wasBusy = this.busy;
+    this.#subscriptions = subscriptions;
+    this.busy = subscriptions.some(({ type }) => !type || !RARE.includes(type));
+    if (this.busy !== wasBusy) this.#onBusyChange();
+  }
+}

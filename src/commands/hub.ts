@@ -1,0 +1,57 @@
+import type { Call } from '../core/call.js';
+import { warn } from '../core/listeners.js';
+import type { Member } from '../core/single-policy.js';
+import type { CacheStore } from '../policies/cache/store-shelf.js';
+import type { Clock } from '../runtime/clock.js';
+import { List } from '../runtime/list.js';
+import { RegistryEvents } from './events.js';
+
+/** A policy whose settings a command replaces in place. */
+export interface Part extends Member {
+  replace(options: never): void;
+}
+
+/** Makes the policies for settings that say `shared: true`. */
+export interface SharedParts {
+  breaker(options: never): Part;
+  rateLimit(options: never): Part;
+  bulkhead(options: never): Part;
+  cacheStore(options: { readonly name: string }): CacheStore;
+}
+
+/** Layers around each call and each attempt of a command. */
+export type Tracer = (command: { readonly name: string; readonly group: string }) => {
+  readonly call: Member;
+  readonly attempt: Member;
+};
+
+/** What the commands and pools of one registry have in common. */
+export class Hub {
+  readonly clock: Clock;
+  readonly events: RegistryEvents;
+  /** The calls that have not ended for their callers. */
+  readonly calls = new List<Call>(() => this.onIdle?.());
+  onIdle: (() => void) | undefined;
+  closed = false;
+  /** What a shutdown must stop once the calls have ended. */
+  readonly closers = new Set<() => unknown>();
+
+  // What other entry points plug in. After a change, `rewire` must be called.
+  chaosAllowed = false;
+  shedders: readonly Member[] = [];
+  fleet: SharedParts | undefined;
+  tracer: Tracer | undefined;
+  readonly rewire: () => void;
+
+  constructor(clock: Clock, rewire: () => void) {
+    this.clock = clock;
+    this.rewire = rewire;
+    this.events = new RegistryEvents(rewire);
+  }
+
+  /** For a refusal that has no caller to throw to. It must not go unseen. */
+  reportConfigError(source: string, error: Error): void {
+    if (this.events.wants('configError')) this.events.emit({ type: 'configError', source, error });
+    else warn(`Settings were refused: ${error.message}`, error);
+  }
+}

@@ -1,0 +1,46 @@
+export type { Alert } from './alerts/alerts.js';
+export type { Health, HealthOptions } from './alerts/health.js';
+export {
+  type Command,
+  type CommandCallOptions,
+  type CommandCommonOptions,
+  type CommandOptions,
+  command,
+  type StreamCommand,
+  type StreamCommandOptions,
+} from './command.js';
+export type {
+  ActionEvent,
+  AlertEvent,
+  CallEvent,
+  CommandPolicyEvent,
+  ConfigErrorEvent,
+  ConfigEvent,
+  RegistryEvent,
+  ShutdownEvent,
+  WebhookErrorEvent,
+} from './events.js';
+export { hystrixDefaults } from './hystrix-defaults.js';
+export { createRegistry, registry } from './registry.js';
+export type { ConfigureOptions, ConfigureResult, Registry, RegistryOptions, WatchOptions } from './registry-types.js';
+export type { CommandDetails } from './report.js';
+export type { CallRecord } from './request.js';
+export type { Action, Override, Target } from './settings/overrides.js';
+export type { SettingEntry } from './settings/resolve.js';
+export { ConfigError } from './settings/shape.js';
+export type { Unmatched } from './settings/sources.js';
+export type {
+  AlertRule,
+  ChaosSettings,
+  CommandSettings,
+  Configuration,
+  LayerName,
+  PoolSettings,
+  Setting,
+  SettingsReport,
+} from './settings/types.js';
+export type { ShutdownOptions, ShutdownResult } from './shutdown.js';
+export type { Activity, Counts, FallbackResult, OutcomeName } from './stats/activity.js';
+export type { Histogram } from './stats/histogram.js';
+export type { StateChange } from './stats/monitor.js';
+export type { CommandSnapshot, CommandState, GroupSnapshot, PoolSnapshot, Snapshot } from './stats/snapshot.js';

@@ -1,0 +1,44 @@
+import type { Listener } from '../core/base-policy.js';
+import type { CommonOptions, Unsubscribe } from '../core/types.js';
+import type { Part } from './hub.js';
+
+/** A policy's class, or a fleet's factory for it. */
+export type Maker = (options: never) => Part;
+
+interface Held {
+  readonly part: Part;
+  readonly make: Maker;
+  stop: Unsubscribe | undefined;
+}
+
+/** The policies of a command or pool by role. Each keeps its state for as long as its role is filled the same way. */
+export class Parts {
+  readonly #held: Record<string, Held | undefined> = {};
+  readonly #common: CommonOptions;
+  readonly #listener: Listener;
+
+  constructor(common: CommonOptions, listener: Listener) {
+    this.#common = common;
+    this.#listener = listener;
+  }
+
+  get(role: string): Part | undefined {
+    return this.#held[role]?.part;
+  }
+
+  /** Makes, changes or drops the policy in a role. Listening costs every call a little, so it is not always `heard`. */
+  fit(role: string, make: Maker, options: object | false | undefined, heard: boolean): Part | undefined {
+    let held = this.#held[role];
+    if (held && (!options || held.make !== make)) {
+      held.stop?.();
+      held = this.#held[role] = undefined;
+    }
+    if (!options) return undefined;
+    const complete = { ...this.#common, ...options } as never;
+    if (held) held.part.replace(complete);
+    else held = this.#held[role] = { part: make(complete), make, stop: undefined };
+    if (!heard) held.stop?.();
+    held.stop = heard ? (held.stop ?? held.part.on(this.#listener)) : undefined;
+    return held.part;
+  }
+}

@@ -1,0 +1,79 @@
+import type { AnyPolicy, Unsubscribe } from '../core/types.js';
+import type { Clock } from '../runtime/clock.js';
+import type { Health, HealthOptions } from './alerts/health.js';
+import type { RegistryEvent } from './events.js';
+import type { CommandDetails } from './report.js';
+import type { Target } from './settings/overrides.js';
+import type { Unmatched } from './settings/sources.js';
+import type { CommandSettings, Configuration, PoolSettings, SettingsReport } from './settings/types.js';
+import type { ShutdownOptions, ShutdownResult } from './shutdown.js';
+import type { Snapshot } from './stats/snapshot.js';
+
+export interface RegistryOptions {
+  /** For all its commands. Default: the system clock. */
+  readonly clock?: Clock | undefined;
+  /** Lets the `chaos` setting take effect. Default: false. */
+  readonly allowChaos?: boolean | undefined;
+}
+
+export interface ConfigureOptions {
+  /** Where the document comes from. It replaces the last one from there. Default: `'app'`. */
+  readonly source?: string | undefined;
+}
+
+export interface ConfigureResult {
+  /** Entries that match no command, group or pool so far. */
+  readonly unmatched: readonly Unmatched[];
+}
+
+export interface WatchOptions {
+  /** Default: the policy's own. */
+  readonly name?: string | undefined;
+  /** Default: the name. */
+  readonly group?: string | undefined;
+}
+
+/** Holds commands by name, with their settings and statistics. */
+export interface Registry {
+  /**
+   * Applies a document to the commands there are and to those defined later. Calls in flight end as they began.
+   * @throws {ConfigError} If any of it is invalid. Nothing changes then.
+   */
+  configure(configuration: Configuration, options?: ConfigureOptions): ConfigureResult;
+  /** Each setting of a command, with the layer that it came from. */
+  settings(command: string): SettingsReport;
+  /** A command's settings with their sources, its policies and mistakes, and its last changes of state. */
+  details(command: string): CommandDetails;
+  snapshot(): Snapshot;
+  health(options?: HealthOptions): Health;
+
+  /** Sets something as an operator: above every source and layer, until it is undone. */
+  override(target: { readonly pool: string }, settings: PoolSettings): void;
+  override(target: Target & { readonly pool?: never }, settings: CommandSettings): void;
+  /** Takes back one override, such as `'force'` or `'breaker.breakMs'`, or all of a target's. */
+  undo(target: Target, setting?: string): void;
+  /** Closes the breakers of a target and makes them forget past calls. */
+  reset(target: Target): void;
+
+  /** Listens to everything, which makes each call build events. */
+  on(listener: (event: RegistryEvent) => unknown): Unsubscribe;
+  /** Listens to one type. Changes of state, configuration and alerts cost a call nothing. */
+  on<Type extends RegistryEvent['type']>(
+    type: Type,
+    listener: (event: RegistryEvent & { readonly type: Type }) => unknown,
+  ): Unsubscribe;
+
+  /** Gives a plain policy a command's statistics, alerts and place on the dashboard, and returns it. */
+  watch<P extends AnyPolicy>(policy: P, options?: WatchOptions): P;
+  /** Puts a policy such as `loadShed()` before every command, inside its fallbacks and cache. */
+  shedWith(policy: AnyPolicy): Unsubscribe;
+  /** Lets the `chaos` setting take effect. */
+  allowChaos(): void;
+  /** Forgets a command or a watched policy, and says whether there was one. Its calls go on, unseen and unconfigured. */
+  remove(name: string): boolean;
+  /**
+   * Refuses new calls with an `OverloadError`, lets running ones end, and cancels those that outlast `graceMs`.
+   * Then it stops worker threads, alerts and watched files.
+   */
+  shutdown(options?: ShutdownOptions): Promise<ShutdownResult>;
+}

@@ -1,0 +1,194 @@
+import { asPolicy } from '../core/base-policy.js';
+import { disposable } from '../core/listeners.js';
+import { callback, check, checkOptions, clockRule, flag, nonNegative, type Rule, rule, text } from '../core/options.js';
+import type { AnyPolicy, Unsubscribe } from '../core/types.js';
+import { systemClock } from '../runtime/clock.js';
+import { Alerts } from './alerts/alerts.js';
+import { type Health, type HealthOptions, healthOf } from './alerts/health.js';
+import { Catalog } from './catalog.js';
+import type { RegistryEvent } from './events.js';
+import { Hub } from './hub.js';
+import type { ConfigureOptions, ConfigureResult, Registry, RegistryOptions, WatchOptions } from './registry-types.js';
+import { type CommandDetails, detailsOf, settingsOf, statisticsOf, unknownName } from './report.js';
+import { type Action, documentOf, locate, type Override, overridesAfter, type Target } from './settings/overrides.js';
+import { readDocument } from './settings/schema.js';
+import type { Source, Unmatched } from './settings/sources.js';
+import type { Configuration, SettingsReport } from './settings/types.js';
+import { type ShutdownOptions, type ShutdownResult, shutDown } from './shutdown.js';
+import type { Snapshot } from './stats/snapshot.js';
+import { Watched } from './watched.js';
+
+export type { Registry };
+
+/** The source of the overrides made in this process. */
+export const OPERATOR = 'operator';
+
+const names = rule('a list of names', (value) => Array.isArray(value) && value.every(text.test));
+
+/** A registry with what the other entry points need of it. */
+export class CommandRegistry implements Registry {
+  readonly hub: Hub;
+  readonly catalog: Catalog;
+  readonly #alerts: Alerts;
+  readonly #overrides = new Map<string, readonly Override[]>();
+  #shutdown: Promise<ShutdownResult> | undefined;
+
+  constructor(options: RegistryOptions = {}) {
+    checkOptions('createRegistry', options, { clock: clockRule, allowChaos: flag });
+    this.hub = new Hub(options.clock ?? systemClock, () => this.catalog.rewire());
+    this.hub.chaosAllowed = options.allowChaos ?? false;
+    this.catalog = new Catalog(this.hub);
+    this.#alerts = new Alerts(this.hub, () => statisticsOf(this.catalog));
+    this.hub.closers.add(() => Promise.all(Array.from(this.catalog.pools.values(), (pool) => pool.threads?.close())));
+  }
+
+  configure(configuration: Configuration, options: ConfigureOptions = {}): ConfigureResult {
+    checkOptions('configure', options, { source: text });
+    const name = options.source ?? 'app';
+    return this.attach({ name, document: readDocument(configuration, name) });
+  }
+
+  attach(source: Source): ConfigureResult {
+    this.catalog.prepare(source)();
+    this.#alerts.follow(this.catalog.sources.alerts);
+    const unmatched = this.#unmatched().filter((entry) => entry.source === source.name);
+    if (!source.override) this.hub.events.emit({ type: 'config', source: source.name, unmatched });
+    return { unmatched };
+  }
+
+  settings(command: string): SettingsReport {
+    const entries = settingsOf(this.catalog, this.catalog.stacks.get(command) ?? unknownName(this.catalog, command));
+    return Object.fromEntries(entries.map(({ path, value, from }) => [path, { value, from }])) as SettingsReport;
+  }
+
+  details(command: string): CommandDetails {
+    return detailsOf(this.catalog, command);
+  }
+
+  snapshot(): Snapshot {
+    return {
+      time: this.hub.clock.wallTime(),
+      ...statisticsOf(this.catalog),
+      alerts: this.#alerts.firing,
+      overrides: [...this.#overrides].flatMap(([source, overrides]) =>
+        overrides.map((override) => ({ ...override, source })),
+      ),
+      unmatched: this.#unmatched(),
+    };
+  }
+
+  health(options: HealthOptions = {}): Health {
+    checkOptions('health', options, { requires: names });
+    return healthOf(this.snapshot(), this.hub.closed, options.requires ?? []);
+  }
+
+  override(target: Target, settings: object): void {
+    this.act({ action: 'set', target, settings });
+  }
+
+  undo(target: Target, setting?: string): void {
+    this.act({ action: 'undo', target, setting });
+  }
+
+  reset(target: Target): void {
+    this.act({ action: 'reset', target });
+  }
+
+  act(action: Action): void {
+    if (action.action !== 'reset')
+      this.setOverrides(OPERATOR, overridesAfter(this.#overrides.get(OPERATOR) ?? [], action));
+    this.acted(action, OPERATOR);
+  }
+
+  setOverrides(source: string, overrides: readonly Override[]): void {
+    this.attach({ name: source, document: documentOf(overrides, source), override: true });
+    this.#overrides.set(source, overrides);
+  }
+
+  /** Does what is left of an action once the overrides are in place. */
+  acted(action: Action, source: string): void {
+    if (action.action === 'reset') this.#resetBreakers(action.target, source === OPERATOR);
+    this.hub.events.emit({ type: 'action', ...action, source });
+  }
+
+  on(
+    ...args: [listener: (event: never) => unknown] | [type: RegistryEvent['type'], listener: (event: never) => unknown]
+  ): Unsubscribe {
+    const [type, listener] = args.length === 1 ? [undefined, args[0]] : args;
+    check('registry', 'a listener', listener, callback);
+    return this.hub.events.on({ type, listener });
+  }
+
+  watch<P extends AnyPolicy>(policy: P, options: WatchOptions = {}): P {
+    checkOptions('watch', options, { name: text, group: text });
+    const inner = asPolicy('watch', 'the first argument', policy);
+    const { name = inner.name, group = name } = options;
+    const { stacks, watched } = this.catalog;
+    if (watched.get(name)?.policy === inner) return policy;
+    if (stacks.has(name) || watched.has(name))
+      throw new TypeError(`watch: the name "${name}" is taken; give the policy another`);
+    if (inner.surrounded) throw new TypeError(`watch: "${inner.name}" is already being watched`);
+    watched.set(name, new Watched(this.hub, inner, name, group));
+    return policy;
+  }
+
+  shedWith(policy: AnyPolicy): Unsubscribe {
+    const { hub } = this;
+    const { members } = asPolicy('shedWith', 'the argument', policy);
+    const repeating = members.find(({ kind }) => kind === 'retry' || kind === 'hedge');
+    if (repeating) throw new TypeError(`shedWith: "${repeating.name}" would repeat commands that are not idempotent`);
+    hub.shedders = [...hub.shedders, ...members];
+    hub.rewire();
+    return disposable(() => {
+      hub.shedders = hub.shedders.filter((member) => !members.includes(member));
+      hub.rewire();
+    });
+  }
+
+  allowChaos(): void {
+    this.hub.chaosAllowed = true;
+    this.hub.rewire();
+  }
+
+  remove(name: string): boolean {
+    return this.catalog.remove(name);
+  }
+
+  async shutdown(options: ShutdownOptions = {}): Promise<ShutdownResult> {
+    checkOptions('shutdown', options, { graceMs: nonNegative });
+    this.#shutdown ??= shutDown(this.hub, options.graceMs ?? 10_000);
+    return this.#shutdown;
+  }
+
+  #unmatched(): Unmatched[] {
+    return this.catalog.sources.unmatched((scope) => this.catalog.namesIn(scope));
+  }
+
+  /** A fleet's reset reaches every process, whether or not it has that command. */
+  #resetBreakers(target: Target, mustExist: boolean): void {
+    const [scope, name = ''] = locate(target);
+    if (mustExist && scope !== 'defaults' && !this.catalog.namesIn(scope).has(name)) {
+      throw new TypeError(`reset: there is no ${scope.slice(0, -1)} "${name}"`);
+    }
+    const chosen = (command: string, group: string, pool?: string): boolean =>
+      scope === 'defaults' || { commands: command, groups: group, pools: pool }[scope] === name;
+    for (const { identity, breaker } of this.catalog.stacks.values())
+      if (chosen(identity.name, identity.group, identity.pool)) breaker?.reset();
+    for (const { monitor, breakers } of this.catalog.watched.values()) {
+      if (chosen(monitor.name, monitor.group)) for (const breaker of breakers) breaker.reset();
+    }
+  }
+}
+
+/** Makes a registry of its own, for a test or a tenant. */
+export function createRegistry(options?: RegistryOptions): Registry {
+  return new CommandRegistry(options);
+}
+
+/** The registry of every command that names no other. */
+export const registry: Registry = /* @__PURE__ */ createRegistry();
+
+export const registryRule: Rule = rule('a registry from createRegistry()', (value) => 'catalog' in Object(value));
+
+/** Opens up the registry that a user handed in, or the shared one. */
+export const asRegistry = (given: Registry | undefined): CommandRegistry => (given ?? registry) as CommandRegistry;

@@ -1,0 +1,69 @@
+// Turns a registry's live objects into plain data.
+
+import type { Layer } from '../core/layer.js';
+import { type Explanation, explain } from '../explain/explain.js';
+import type { Catalog } from './catalog.js';
+import { findingsOf } from './findings.js';
+import { nearest } from './settings/names.js';
+import { entriesOf, resolveCommand, resolvePool, type SettingEntry } from './settings/resolve.js';
+import type { Stack } from './stack.js';
+import type { StateChange } from './stats/monitor.js';
+import { byName, type CommandSnapshot, groupBy, groupsOf, type Snapshot } from './stats/snapshot.js';
+
+/** What there is to know about one command besides its statistics. */
+export interface CommandDetails {
+  /** Every setting with the layer and the source it came from. Empty for a watched policy. */
+  readonly settings: readonly SettingEntry[];
+  readonly explanation: Explanation;
+  /** The last 20, oldest first. */
+  readonly changes: readonly StateChange[];
+  readonly chaosAllowed: boolean;
+}
+
+export function unknownName(catalog: Catalog, name: string): never {
+  const guess = nearest(String(name), [...catalog.namesIn('commands')]);
+  throw new TypeError(`registry: there is no command "${name}"${guess ? `; did you mean ${guess}?` : ''}`);
+}
+
+export function settingsOf({ sources }: Catalog, { identity, pool }: Stack): SettingEntry[] {
+  return [
+    ...entriesOf(resolveCommand(identity, sources).tree),
+    ...entriesOf(resolvePool(pool.name, pool.code, sources), 'pool.'),
+  ];
+}
+
+export function detailsOf(catalog: Catalog, name: string): CommandDetails {
+  const [stack, watched] = [catalog.stacks.get(name), catalog.watched.get(name)];
+  const { changes, hub } = (stack ?? watched ?? unknownName(catalog, name)).monitor;
+  const subject = {
+    name,
+    members: (stack?.definition ?? watched?.policy)?.members,
+    findings: stack && findingsOf(stack),
+  };
+  return {
+    settings: stack ? settingsOf(catalog, stack) : [],
+    explanation: explain(subject),
+    changes: [...changes],
+    chaosAllowed: hub.chaosAllowed,
+  };
+}
+
+export function statisticsOf({ stacks, pools, watched }: Catalog): Pick<Snapshot, 'commands' | 'groups' | 'pools'> {
+  const waiting = new Map<Layer, number>();
+  for (const pool of pools.values()) pool.countWaiting(waiting);
+  const commands: CommandSnapshot[] = Array.from(stacks.values(), ({ monitor, semaphore, state, pool }) => {
+    const queued = waiting.get(semaphore) ?? 0;
+    return monitor.snapshot(
+      state,
+      { running: semaphore.running - queued, queued, abandoned: semaphore.abandoned },
+      pool.name,
+    );
+  });
+  for (const policy of watched.values()) commands.push(policy.snapshot());
+  const byPool = groupBy(commands, ({ pool }) => pool);
+  return {
+    commands: byName(commands),
+    groups: groupsOf(commands),
+    pools: byName(Array.from(pools.values(), (pool) => pool.snapshot(byPool.get(pool.name) ?? []))),
+  };
+}

@@ -1,0 +1,24 @@
+import type { Cache } from '../policies/cache/cache.js';
+import type { FallbackResult, OutcomeName } from './stats/activity.js';
+
+/** One finished call of a command. */
+export interface CallRecord {
+  readonly command: string;
+  readonly outcome: OutcomeName;
+  /** Set if the outcome called for a fallback. */
+  readonly fallback?: FallbackResult | undefined;
+  /** How often the work ran. */
+  readonly attempts: number;
+  /** Fallbacks included. */
+  readonly durationMs: number;
+}
+
+/** What commands keep for one request. */
+export interface RequestState {
+  /** By command. */
+  readonly caches: Map<object, Cache>;
+  record(call: CallRecord): void;
+}
+
+/** Finding the current request takes `node:async_hooks`, so `seawall/scope` puts the way here when it is first used. */
+export const ambient: { request?: () => RequestState | undefined } = {};

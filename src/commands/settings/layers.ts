@@ -1,0 +1,86 @@
+import { specOf } from './schema.js';
+import { isSection, newSection, type Section } from './shape.js';
+import type { LayerName } from './types.js';
+
+export interface Origin {
+  readonly from: LayerName;
+  /** The name of the source, for the layers that come from one. */
+  readonly source?: string | undefined;
+}
+
+export interface SettingsLayer extends Origin {
+  readonly values: Section;
+  /** Settings that this layer may tune or turn off, but not turn on. */
+  readonly locked?: readonly string[];
+}
+
+/** A value with the layer that gave it. */
+export interface Node {
+  readonly origin: Origin;
+  /** Unset for a section. */
+  readonly value?: unknown;
+  /** Kept under a `false` too, so that a stronger layer that turns the policy on again finds its options. */
+  readonly children: ReadonlyMap<string, Node> | undefined;
+}
+
+function lay(
+  below: Node | undefined,
+  name: string,
+  value: unknown,
+  origin: Origin,
+  locked: readonly string[] = [],
+): Node {
+  if (!isSection(value)) return { origin, value, children: below?.children };
+  const children = new Map(below?.children);
+  for (const names of specOf(name)?.exclusive ?? []) {
+    if (names.some((each) => each in value)) for (const each of names) children.delete(each);
+  }
+  for (const [key, given] of Object.entries(value)) {
+    const before = children.get(key);
+    const after = lay(before, key, given, origin);
+    children.set(
+      key,
+      locked.includes(key) && before?.value === false && given !== false
+        ? { ...before, children: after.children }
+        : after,
+    );
+  }
+  return { origin, children };
+}
+
+/** Lays each layer over those before it. Sections merge, and one of some exclusive options drops the others. */
+export function merge(layers: readonly SettingsLayer[]): Node {
+  let root: Node = { origin: { from: 'built-in' }, children: undefined };
+  for (const { values, from, source, locked } of layers) root = lay(root, '', values, { from, source }, locked);
+  return root;
+}
+
+export function plainValue(node: Node): unknown {
+  if (node.value !== undefined) return node.value;
+  return Object.fromEntries(Array.from(node.children ?? [], ([name, child]) => [name, plainValue(child)]));
+}
+
+/** The merged values as sections again, fit to be a layer. */
+export function sectionOf(node: Node): Section {
+  const entries = Array.from(node.children ?? [], ([name, child]) => [
+    name,
+    child.value === undefined ? sectionOf(child) : child.value,
+  ]);
+  return newSection(Object.fromEntries(entries));
+}
+
+/** Whether two sets of settings say the same. Functions count as equal, since each definition makes its own. */
+export function sameSettings(a: unknown, b: unknown): boolean {
+  if (typeof a === 'function') return typeof b === 'function';
+  if (Object.is(a, b)) return true;
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return false;
+  if (a instanceof Date) return Number(a) === Number(b);
+  const isData = (value: object): boolean =>
+    [null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value));
+  if (!isData(a) || !isData(b)) return false;
+  const names = Object.keys(a);
+  return (
+    names.length === Object.keys(b).length &&
+    names.every((name) => sameSettings((a as Section)[name], (b as Section)[name]))
+  );
+}

@@ -1,0 +1,114 @@
+import type { SettingsLayer } from './layers.js';
+import { fold, nearest } from './names.js';
+import type { Document } from './schema.js';
+import { newSection, type Section } from './shape.js';
+import type { AlertRule, LayerName } from './types.js';
+
+export interface Source {
+  readonly name: string;
+  readonly document: Document;
+  /** An operator's, which wins over every layer of the others. */
+  readonly override?: boolean | undefined;
+  /** Names match whatever their case and punctuation, for where those cannot be typed. */
+  readonly looseNames?: boolean | undefined;
+}
+
+export type Scope = 'groups' | 'commands' | 'pools';
+export const SCOPES: readonly Scope[] = ['groups', 'commands', 'pools'];
+
+/** An entry that applies to nothing so far. It is kept, and applies as soon as its command is defined. */
+export interface Unmatched {
+  readonly source: string;
+  /** Such as `commands.getUsr`. */
+  readonly path: string;
+  /** The closest name in use. */
+  readonly nearest?: string | undefined;
+}
+
+/** Finding the nearest name costs a pass over all names, which is worth it for a few typos only. */
+const MAX_SUGGESTIONS = 20;
+
+function entryOf({ document, looseNames }: Source, scope: Scope, name: string): Section | undefined {
+  const entries = document[scope];
+  if (!entries || !looseNames) return entries?.[name];
+  return Object.entries(entries).find(([key]) => fold(key) === fold(name))?.[1];
+}
+
+/** The documents that a registry has been given, in the order they were attached. A change makes a new set. */
+export class Sources {
+  readonly all: readonly Source[];
+
+  constructor(all: readonly Source[] = []) {
+    this.all = all;
+  }
+
+  /** A source that is there already keeps its place. */
+  with(source: Source): Sources {
+    const isSame = ({ name, override }: Source): boolean => name === source.name && !override === !source.override;
+    return new Sources(
+      this.all.some(isSame) ? this.all.map((each) => (isSame(each) ? source : each)) : [...this.all, source],
+    );
+  }
+
+  /** What the sources say of one command, around its code. Weakest first. */
+  commandLayers(name: string, group: string, code: SettingsLayer, broadLocks: readonly string[]): SettingsLayer[] {
+    const defaults = ({ document }: Source): Section | undefined => {
+      const { pool: _, ...settings } = document.defaults ?? {};
+      return document.defaults && newSection(settings);
+    };
+    const layers = (override: boolean): SettingsLayer[] => [
+      ...this.#layers(override, 'defaults', defaults, broadLocks),
+      ...(override ? [] : [code]),
+      ...this.#layers(override, 'group', (source) => entryOf(source, 'groups', group), broadLocks),
+      ...this.#layers(override, 'command', (source) => entryOf(source, 'commands', name), code.locked),
+    ];
+    return [...layers(false), ...layers(true)];
+  }
+
+  poolLayers(name: string, code: SettingsLayer): SettingsLayer[] {
+    const layers = (override: boolean): SettingsLayer[] => [
+      ...this.#layers(override, 'defaults', ({ document }) => document.defaults?.pool as Section | undefined),
+      ...(override ? [] : [code]),
+      ...this.#layers(override, 'pool', (source) => entryOf(source, 'pools', name)),
+    ];
+    return [...layers(false), ...layers(true)];
+  }
+
+  /** A later source's rule replaces an earlier one of the same name. */
+  get alerts(): Readonly<Record<string, AlertRule>> {
+    return newSection(...this.all.map(({ document }) => document.alerts ?? {})) as Record<string, AlertRule>;
+  }
+
+  unmatched(inUse: (scope: Scope) => ReadonlySet<string>): Unmatched[] {
+    const found: Unmatched[] = [];
+    for (const scope of SCOPES) {
+      let names: ReadonlySet<string> | undefined;
+      for (const { name: source, document, looseNames } of this.all) {
+        const watched = Object.entries(document.alerts ?? {}).map(([alert, rule]) => [
+          rule[scope.slice(0, -1)],
+          `alerts.${alert}`,
+        ]);
+        const entries = Object.keys(document[scope] ?? {}).map((name) => [name, `${scope}.${name}`]);
+        for (const [name, path] of [...entries, ...watched] as [string | undefined, string][]) {
+          if (name === undefined) continue;
+          names ??= inUse(scope);
+          if (names.has(name) || (looseNames && [...names].some((each) => fold(each) === fold(name)))) continue;
+          found.push({ source, path, nearest: found.length < MAX_SUGGESTIONS ? nearest(name, [...names]) : undefined });
+        }
+      }
+    }
+    return found;
+  }
+
+  #layers(
+    override: boolean,
+    from: LayerName,
+    pick: (source: Source) => Section | undefined,
+    locked: readonly string[] = [],
+  ): SettingsLayer[] {
+    return this.all.flatMap((source) => {
+      const values = !source.override === !override && pick(source);
+      return values ? [{ values, from: override ? 'override' : from, source: source.name, locked }] : [];
+    });
+  }
+}

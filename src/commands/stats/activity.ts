@@ -1,0 +1,113 @@
+import { addHistogram, type Histogram, newHistogram, percentile } from './histogram.js';
+
+/** How a call can end, before any fallback. */
+export const OUTCOMES = [
+  'success',
+  'cached',
+  'ignored',
+  'cancelled',
+  'failure',
+  'timeout',
+  'shortCircuited',
+  'poolRejected',
+  'semaphoreRejected',
+  'rateLimited',
+  'shed',
+] as const;
+export type OutcomeName = (typeof OUTCOMES)[number];
+/** Faults and refusals: the outcomes that call for a fallback. */
+export const ERRORS: readonly OutcomeName[] = OUTCOMES.slice(OUTCOMES.indexOf('failure'));
+
+/** What became of a call that needed a fallback. `stale` is an expired cache entry in its place. */
+export const FALLBACK_RESULTS = ['success', 'stale', 'failure', 'rejected', 'missing'] as const;
+export type FallbackResult = (typeof FALLBACK_RESULTS)[number];
+
+export interface Counts {
+  readonly outcomes: Readonly<Record<OutcomeName, number>>;
+  readonly fallbacks: Readonly<Record<FallbackResult, number>>;
+  readonly retries: number;
+  readonly hedges: number;
+  /** Of the calls that succeeded, failed or timed out: until the last attempt ended, or a stream's first item. */
+  readonly histogram: Histogram;
+}
+
+export interface Gauges {
+  /** Slots in use, the abandoned ones included. */
+  readonly running: number;
+  readonly queued: number;
+  /** Work that was cancelled or timed out, and has not ended. */
+  readonly abandoned: number;
+}
+
+/** The recent past of a command, or of several together. */
+export interface Activity extends Counts, Gauges {
+  readonly calls: number;
+  readonly ratePerSecond: number;
+  /** Faults and refusals, as a share of the calls that were neither cancelled nor ignored. */
+  readonly errorRate: number;
+  /** The share of those calls that went to a fallback or a stale value. */
+  readonly fallbackRate: number;
+  /** Within 5%, and 0 without any calls. */
+  readonly latency: Readonly<Record<'meanMs' | 'p50Ms' | 'p90Ms' | 'p99Ms' | 'maxMs', number>>;
+}
+
+export const sum = <T>(items: Iterable<T>, pick: (item: T) => number): number => {
+  let total = 0;
+  for (const item of items) total += pick(item);
+  return total;
+};
+
+export function tabulate<Name extends string>(
+  names: readonly Name[],
+  count: (name: Name, index: number) => number,
+): Record<Name, number> {
+  const table = {} as Record<Name, number>;
+  for (const [index, name] of names.entries()) table[name] = count(name, index);
+  return table;
+}
+
+export function activityOf(
+  counts: Counts,
+  { running, queued, abandoned }: Gauges,
+  rateOf: (calls: number) => number,
+): Activity {
+  const { outcomes, fallbacks, histogram } = counts;
+  const calls = sum(OUTCOMES, (name) => outcomes[name]);
+  const judged = Math.max(1, calls - outcomes.cancelled - outcomes.ignored);
+  return {
+    calls,
+    ratePerSecond: rateOf(calls),
+    errorRate: sum(ERRORS, (name) => outcomes[name]) / judged,
+    // A slow fallback can end in a later window than the fault it answers.
+    fallbackRate: Math.min(1, (sum(FALLBACK_RESULTS, (name) => fallbacks[name]) - fallbacks.missing) / judged),
+    latency: {
+      meanMs: histogram.sumMs / Math.max(1, histogram.count),
+      p50Ms: percentile(histogram, 0.5),
+      p90Ms: percentile(histogram, 0.9),
+      p99Ms: percentile(histogram, 0.99),
+      maxMs: histogram.maxMs,
+    },
+    running,
+    queued,
+    abandoned,
+    ...counts,
+  };
+}
+
+export function addCounts(all: readonly Counts[]): Counts {
+  return {
+    outcomes: tabulate(OUTCOMES, (name) => sum(all, ({ outcomes }) => outcomes[name])),
+    fallbacks: tabulate(FALLBACK_RESULTS, (name) => sum(all, ({ fallbacks }) => fallbacks[name])),
+    retries: sum(all, ({ retries }) => retries),
+    hedges: sum(all, ({ hedges }) => hedges),
+    histogram: all.reduce((total, { histogram }) => addHistogram(total, histogram), newHistogram()),
+  };
+}
+
+export const addGauges = (all: readonly Gauges[]): Gauges =>
+  tabulate(['running', 'queued', 'abandoned'], (name) => sum(all, (gauges) => gauges[name]));
+
+/** Percentiles come from the merged histograms, never from other percentiles. */
+export function addActivities(all: readonly Activity[], gauges: Gauges = addGauges(all)): Activity {
+  return activityOf(addCounts(all), gauges, () => sum(all, ({ ratePerSecond }) => ratePerSecond));
+}

@@ -1,0 +1,83 @@
+import type { PolicyEvent } from '../../core/events.js';
+import { show } from '../../core/options.js';
+import type { Member } from '../../core/single-policy.js';
+import type { Outcome } from '../../core/types.js';
+import type { Hub } from '../hub.js';
+import type { Gauges } from './activity.js';
+import { HEDGES, Meter, RETRIES } from './meter.js';
+import { Recorder, Verdict } from './recorder.js';
+import type { CommandSnapshot, CommandState } from './snapshot.js';
+
+export interface StateChange {
+  /** Milliseconds since 1970. */
+  readonly time: number;
+  readonly state: CommandState;
+  /** What made the circuit open. */
+  readonly reason?: string | undefined;
+  /** The error that did, as text. */
+  readonly fault?: string | undefined;
+}
+
+const MAX_CHANGES = 20;
+
+/** A returned value may hold a user's data, and so is not repeated. */
+const faultText = (outcome: Outcome): string =>
+  outcome.ok ? 'a returned value that counts as a fault' : show(outcome.error);
+
+/** The statistics and history of one command or watched policy. */
+export class Monitor {
+  readonly hub: Hub;
+  readonly name: string;
+  readonly group: string;
+  /** A command's own limit, to tell its refusals from the pool's. */
+  readonly semaphore: Member | undefined;
+  readonly meter = new Meter(10_000);
+  readonly recorder: Recorder;
+  readonly verdict: Verdict;
+  /** The latest last. */
+  readonly changes: StateChange[] = [];
+
+  constructor(hub: Hub, name: string, group: string, semaphore?: Member) {
+    this.hub = hub;
+    this.name = name;
+    this.group = group;
+    this.semaphore = semaphore;
+    this.recorder = new Recorder(this);
+    this.verdict = new Verdict(this);
+  }
+
+  /** Listens to a policy of this command. */
+  readonly hear = (event: PolicyEvent): void => {
+    const { clock, events } = this.hub;
+    if (event.type === 'retry') this.meter.add(clock.now(), RETRIES);
+    else if (event.type === 'hedge') this.meter.add(clock.now(), HEDGES);
+    else if (event.type === 'halfOpen') this.changed('half-open');
+    else if (event.type === 'reset') this.changed('closed');
+    else if (event.type === 'break') {
+      this.changed(
+        event.reason === 'isolated' ? 'isolated' : 'open',
+        event.reason,
+        event.outcome && faultText(event.outcome),
+      );
+    }
+    if (events.wants(event.type)) events.emit({ ...event, command: this.name, group: this.group });
+  };
+
+  changed(state: CommandState, reason?: string, fault?: string): void {
+    if (this.changes.push({ time: this.hub.clock.wallTime(), state, reason, fault }) > MAX_CHANGES)
+      this.changes.shift();
+  }
+
+  snapshot(state: CommandState, gauges: Gauges, pool?: string): CommandSnapshot {
+    const { name, group, meter } = this;
+    return {
+      name,
+      group,
+      pool,
+      state,
+      windowMs: meter.windowMs,
+      ...meter.activity(this.hub.clock.now(), gauges),
+      totals: meter.totals,
+    };
+  }
+}

@@ -1,0 +1,150 @@
+import type { Call } from '../../core/call.js';
+import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT, TIMEOUT } from '../../core/errors.js';
+import type { Frame } from '../../core/frame.js';
+import { Observer } from '../../core/observer.js';
+import type { Failure, Result } from '../../core/result.js';
+import type { Place } from '../../runtime/list.js';
+import { ambient, type RequestState } from '../request.js';
+import { FALLBACK_RESULTS, type FallbackResult, OUTCOMES } from './activity.js';
+import { FALLBACK_RESULT, OUTCOME } from './meter.js';
+import type { Monitor } from './monitor.js';
+
+/** The code of a failure that a command's `ignore` accepted. */
+export const IGNORED = 'SEAWALL_IGNORED';
+
+/** One call, as the statistics see it. */
+interface Visit {
+  readonly startedAt: number;
+  readonly request: RequestState | undefined;
+  readonly place: Place<Call> | undefined;
+  firstItemAt: number | undefined;
+  /** An index into `OUTCOMES`, once it is known. */
+  outcome: number | undefined;
+  /** What went outward to the fallbacks, if it calls for one. */
+  fault: Result | undefined;
+}
+
+/** Only a policy's own failure has a `code` here. One thrown by a nested command is this command's failure. */
+function outcomeOf(result: Result, monitor: Monitor): number {
+  if (result.ok) {
+    if (result.replaces) return outcomeOf(result.replaces, monitor);
+    if (result.fault) return OUTCOME.failure;
+    return result.cached ? OUTCOME.cached : OUTCOME.success;
+  }
+  switch (result.code) {
+    case TIMEOUT:
+      return OUTCOME.timeout;
+    case CIRCUIT_OPEN:
+      return OUTCOME.shortCircuited;
+    case RATE_LIMIT:
+      return OUTCOME.rateLimited;
+    case BULKHEAD_FULL:
+      return result.by === monitor.semaphore ? OUTCOME.semaphoreRejected : OUTCOME.poolRejected;
+    case OVERLOAD:
+      return result.by?.kind === 'adaptiveLimit' ? OUTCOME.poolRejected : OUTCOME.shed;
+    case IGNORED:
+      return OUTCOME.ignored;
+    default:
+      return OUTCOME.failure;
+  }
+}
+
+function fallbackOf(fault: Result, result: Result): number {
+  if (result === fault) return fault.ok && fault.replaces ? FALLBACK_RESULT.stale : FALLBACK_RESULT.missing;
+  if (result.ok) return FALLBACK_RESULT.success;
+  return (result as Failure).by?.kind === 'fallback' ? FALLBACK_RESULT.rejected : FALLBACK_RESULT.failure;
+}
+
+/** The outermost layer. It sees a call begin and end, and what the fallbacks made of a fault. */
+export class Recorder extends Observer<Visit> {
+  readonly #monitor: Monitor;
+
+  constructor(monitor: Monitor) {
+    super(monitor.name, monitor.hub.clock);
+    this.#monitor = monitor;
+  }
+
+  enter(frame: Frame<Visit>): void {
+    const { hub, semaphore } = this.#monitor;
+    frame.state = {
+      startedAt: this.clock.now(),
+      request: ambient.request?.(),
+      // A watched policy has no semaphore, and its calls are not the registry's to cancel.
+      place: semaphore && hub.calls.add(frame.call),
+      firstItemAt: undefined,
+      outcome: undefined,
+      fault: undefined,
+    };
+    frame.inward();
+  }
+
+  exit(frame: Frame<Visit>, result: Result): void {
+    const fault = frame.state?.fault;
+    this.#end(frame, fault && fallbackOf(fault, result));
+    frame.outward(result);
+  }
+
+  cancel(frame: Frame<Visit>): void {
+    const visit = frame.state;
+    if (visit && visit.outcome === undefined) {
+      visit.outcome = OUTCOME.cancelled;
+      this.#monitor.meter.add(this.clock.now(), visit.outcome);
+    }
+    this.#end(frame, undefined);
+  }
+
+  #end(frame: Frame<Visit>, fallback: number | undefined): void {
+    const visit = frame.state;
+    if (!visit) return;
+    frame.state = undefined;
+    const { hub, meter, name, group } = this.#monitor;
+    if (fallback !== undefined) meter.add(this.clock.now(), fallback);
+    if (visit.request || hub.events.busy) {
+      const record = {
+        command: name,
+        outcome: OUTCOMES[visit.outcome ?? OUTCOME.failure] as (typeof OUTCOMES)[number],
+        fallback: fallback === undefined ? undefined : (FALLBACK_RESULTS[fallback - OUTCOMES.length] as FallbackResult),
+        attempts: frame.call.attempts,
+        durationMs: this.clock.now() - visit.startedAt,
+      };
+      visit.request?.record(record);
+      hub.events.emit({ type: 'call', ...record, group, data: frame.call.options.data });
+    }
+    visit.place?.cancel();
+  }
+}
+
+/** The layer just inside the fallbacks. It sees how a call really went. */
+export class Verdict extends Observer<Visit> {
+  readonly #monitor: Monitor;
+
+  constructor(monitor: Monitor) {
+    super(monitor.name, monitor.hub.clock);
+    this.#monitor = monitor;
+  }
+
+  enter(frame: Frame<Visit>): void {
+    let outer = frame.outer;
+    while (outer && outer.layer !== this.#monitor.recorder) outer = outer.outer;
+    frame.state = outer?.state as Visit | undefined;
+    frame.inward();
+  }
+
+  exit(frame: Frame<Visit>, result: Result): void {
+    const visit = frame.state;
+    if (visit && visit.outcome === undefined) {
+      const outcome = outcomeOf(result, this.#monitor);
+      const now = this.clock.now();
+      // Refusals and cache hits take no time, and would make a dead dependency look fast.
+      const ran = outcome === OUTCOME.success || outcome === OUTCOME.failure || outcome === OUTCOME.timeout;
+      this.#monitor.meter.add(now, outcome, ran ? (visit.firstItemAt ?? now) - visit.startedAt : undefined);
+      visit.outcome = outcome;
+      if (outcome >= OUTCOME.failure) visit.fault = result;
+    }
+    frame.outward(result);
+  }
+
+  flow({ state: visit }: Frame<Visit>): void {
+    if (visit) visit.firstItemAt ??= this.clock.now();
+  }
+}

@@ -1,0 +1,55 @@
+import { readFile, stat } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { readDocument } from '../commands/settings/schema.js';
+import { ConfigError } from '../commands/settings/shape.js';
+import type { Configuration } from '../commands/settings/types.js';
+import { check, either, rule, text } from '../core/options.js';
+import { parseText } from './parse.js';
+
+export const MAX_FILE_BYTES = 1024 * 1024;
+
+const REASONS: Readonly<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  EACCES: 'there is no permission to read it',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8; save it with that encoding',
+};
+
+export function pathOf(owner: string, file: string | URL): string {
+  check(
+    owner,
+    'the file',
+    file,
+    either(
+      text,
+      rule('a file URL', (value) => value instanceof URL),
+    ),
+  );
+  return file instanceof URL ? fileURLToPath(file) : file;
+}
+
+async function readText(path: string): Promise<string> {
+  try {
+    const stats = await stat(path);
+    // Reading a pipe or a device might never end.
+    if (!stats.isFile()) throw new Error('it is not a regular file');
+    if (stats.size > MAX_FILE_BYTES) throw new Error(`it has ${stats.size} bytes, and the limit is 1 MB`);
+    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+  } catch (cause) {
+    const { code = '', message } = cause as NodeJS.ErrnoException;
+    throw new ConfigError(`${path} cannot be read: ${REASONS[code] ?? message}`, '', { cause });
+  }
+}
+
+/** What a YAML or JSON file holds; `undefined` if that is nothing but comments. */
+export async function readData(path: string): Promise<unknown> {
+  return parseText(await readText(path), path);
+}
+
+/**
+ * Reads and checks a YAML or JSON file, without applying it.
+ * @throws {ConfigError} Naming the file, the path in it, the value and what is allowed.
+ */
+export async function readConfig(file: string | URL): Promise<Configuration> {
+  const path = pathOf('readConfig', file);
+  return readDocument((await readData(path)) ?? {}, path) as Configuration;
+}

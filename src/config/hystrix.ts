@@ -1,0 +1,122 @@
+import { nest } from '../commands/settings/overrides.js';
+import { flag, number } from '../commands/settings/scalars.js';
+import { readDocument } from '../commands/settings/schema.js';
+import { read } from '../commands/settings/shape.js';
+import type { Configuration } from '../commands/settings/types.js';
+import { check, numeric, object } from '../core/options.js';
+
+export interface HystrixImport {
+  readonly config: Configuration;
+  /** Properties that have no counterpart, by their full names. */
+  readonly unmapped: readonly string[];
+}
+
+/** The properties of one command or pool key. Reading one marks it as mapped. */
+interface Properties {
+  number(name: string): number | undefined;
+  flag(name: string): boolean | undefined;
+}
+
+type Settings = [path: string, value: unknown][];
+
+const scaled = (value: number | undefined, factor: number): number | undefined =>
+  value && Number((value * factor).toPrecision(15));
+
+function commandSettings({ number, flag }: Properties): Settings {
+  const timeoutMs = number('execution.isolation.thread.timeoutInMilliseconds');
+  const [open, closed] = [flag('circuitBreaker.forceOpen'), flag('circuitBreaker.forceClosed')];
+  const windowMs = number('metrics.rollingStats.timeInMilliseconds');
+  const minimumCalls = number('circuitBreaker.requestVolumeThreshold');
+  const breaker: Settings = [
+    ['breaker.minimumCalls', minimumCalls === 0 ? 1 : minimumCalls],
+    ['breaker.failureRate', scaled(number('circuitBreaker.errorThresholdPercentage'), 0.01)],
+    ['breaker.breakMs', number('circuitBreaker.sleepWindowInMilliseconds')],
+    ['breaker.windowMs', windowMs],
+  ];
+  const enabled = flag('circuitBreaker.enabled');
+  const timed = flag('execution.timeout.enabled');
+  const unforced = (open ?? closed) === undefined ? undefined : 'none';
+  return [
+    ['timeoutMs', timed === false ? Infinity : timeoutMs],
+    ['maxConcurrent', number('execution.isolation.semaphore.maxConcurrentRequests')],
+    ['fallbackEnabled', flag('fallback.enabled')],
+    ['fallbackMaxConcurrent', number('fallback.isolation.semaphore.maxConcurrentRequests')],
+    ['breaker', enabled],
+    ...(enabled === false ? [] : breaker),
+    ['force', open ? 'open' : closed ? 'closed' : unforced],
+    ['statsWindowMs', windowMs],
+    ['requestCache', flag('requestCache.enabled')],
+  ];
+}
+
+function poolSettings({ number, flag }: Properties, defaults: Properties): Settings {
+  // These act together, so a key that sets one of them takes the others from Hystrix's default key.
+  const inherited = (name: string): number | undefined => number(name) ?? defaults.number(name);
+  const diverges = flag('allowMaximumSizeToDivergeFromCoreSize');
+  const sized = [number('coreSize'), number('maximumSize'), diverges].some((value) => value !== undefined);
+  const queued = [number('maxQueueSize'), number('queueSizeRejectionThreshold')].some((value) => value !== undefined);
+  const maximum =
+    (diverges ?? defaults.flag('allowMaximumSizeToDivergeFromCoreSize')) ? (inherited('maximumSize') ?? 10) : 0;
+  const size = sized ? Math.max(inherited('coreSize') ?? 10, maximum) : undefined;
+  const queue = Math.max(0, Math.min(inherited('maxQueueSize') ?? -1, inherited('queueSizeRejectionThreshold') ?? 5));
+  return [
+    ['maxConcurrent', size],
+    ['threads', size && Math.min(size, 1_024)],
+    ['maxQueue', queued ? queue : undefined],
+    ['keepAliveMs', scaled(number('keepAliveTimeMinutes'), 60_000)],
+  ];
+}
+
+function flatten(properties: object, prefix = ''): [string, unknown][] {
+  return Object.entries(properties).flatMap(([name, value]) =>
+    object.test(value) ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
+  );
+}
+
+/** A key may hold dots itself, so it is whatever comes before the first word of a property's name. */
+const PROPERTY =
+  /^(?:hystrix\.)?(command|threadpool)\.(.+?)\.((?:execution|fallback|circuitBreaker|metrics|requestCache)\..+|\w+)$/;
+const anyNumber = number(numeric('a number', Number.isFinite));
+
+/**
+ * Turns Hystrix's properties, flat or nested, into a configuration. It holds only what they set: apply
+ * `hystrixDefaults` first to get Hystrix's own figures for the rest.
+ * @throws {ConfigError} If a value is invalid.
+ * @example
+ * const { config, unmapped } = fromHystrix({ 'hystrix.threadpool.Users.coreSize': 20 });
+ */
+export function fromHystrix(properties: object): HystrixImport {
+  check('fromHystrix', 'the properties', properties, object);
+  const all = flatten(properties).map(([fullName, value]) => {
+    const [, kind, key, name] = PROPERTY.exec(fullName) ?? [];
+    return { fullName, value, kind, key, name, mapped: false };
+  });
+  const propertiesOf = (kind: string, key: string): Properties => {
+    const own = all.filter((each) => each.kind === kind && each.key === key);
+    const get = <T>(shape: typeof flag, name: string): T | undefined => {
+      const found = own
+        .filter((each) => each.name === name)
+        .map((each) => Object.assign(each, { mapped: true }))
+        .at(-1);
+      return found && (read(shape, found.value, { owner: 'fromHystrix', path: found.fullName }) as T);
+    };
+    return { number: (name) => get(anyNumber, name), flag: (name) => get(flag, name) };
+  };
+
+  const entries: [string[], unknown][] = [];
+  for (const kind of ['command', 'threadpool']) {
+    for (const key of new Set(all.flatMap((each) => (each.kind === kind && each.key) || []))) {
+      const isPool = kind === 'threadpool';
+      const own = propertiesOf(kind, key);
+      const place =
+        key === 'default' ? ['defaults', ...(isPool ? ['pool'] : [])] : [isPool ? 'pools' : 'commands', key];
+      for (const [path, value] of isPool ? poolSettings(own, propertiesOf(kind, 'default')) : commandSettings(own)) {
+        if (value !== undefined) entries.push([[...place, ...path.split('.')], value]);
+      }
+    }
+  }
+  return {
+    config: readDocument(nest(entries), 'fromHystrix') as Configuration,
+    unmapped: all.filter(({ mapped }) => !mapped).map(({ fullName }) => fullName),
+  };
+}

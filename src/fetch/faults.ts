@@ -1,0 +1,89 @@
+// What HTTP says about faults and about sending a request again (RFC 9110, sections 9.2.2 and 10.2.3).
+
+/**
+ * A response that counts as a fault, as events and fallbacks see it. The caller gets the response itself, which has
+ * its URL and headers and so is kept out of anything that may be logged.
+ */
+export class HttpStatusError extends Error {
+  override readonly name = 'HttpStatusError';
+  readonly code = 'SEAWALL_HTTP_STATUS';
+  readonly status: number;
+
+  constructor(origin: string, status: number) {
+    super(`${origin} answered ${status}`);
+    this.status = status;
+  }
+}
+
+export const isFaultStatus = ({ status }: Response): boolean =>
+  status === 408 || status === 429 || (status >= 500 && status < 600 && status !== 501);
+
+const IDEMPOTENT = ['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY'];
+
+export const isIdempotent = ({ method, headers }: Request): boolean =>
+  IDEMPOTENT.includes(method.toUpperCase()) || !!headers.get('idempotency-key');
+
+/** The three forms of an HTTP date. `Date.parse` alone would take "-1" or "1.5" for one. */
+const HTTP_DATE =
+  /^[A-Z][a-z]+, \d\d[ -][A-Z][a-z]{2}[ -]\d{2,4} \d\d:\d\d:\d\d GMT$|^[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}$/;
+
+const parseDate = (text: string | null): number =>
+  text && HTTP_DATE.test(text) ? Date.parse(`${text.replace(' GMT', '')} GMT`) : Number.NaN;
+
+/** How long the server asked to be left alone; 0 if it did not, or not in a form that can be read. */
+export function retryAfterMs({ headers }: Response, wallTime: number): number {
+  const asked = headers.get('retry-after') ?? '';
+  if (/^\d+$/.test(asked)) return Math.min(Number(asked) * 1_000, Number.MAX_SAFE_INTEGER);
+  // If the two clocks differ, the one that makes for the longer wait is the safe one.
+  const now = Math.min(wallTime, (parseDate(headers.get('date')) || Infinity) + 999);
+  return Math.max(0, parseDate(asked) - now) || 0;
+}
+
+/** Failures that come before the first byte of a request has left: Node's codes, and Bun's. */
+const NOT_SENT = [
+  'ECONNREFUSED',
+  'ENOTFOUND',
+  'EAI_AGAIN',
+  'UND_ERR_CONNECT_TIMEOUT',
+  'ConnectionRefused',
+  'FailedToOpenSocket',
+];
+
+interface NetworkError {
+  readonly code?: string;
+  readonly syscall?: string;
+  readonly address?: string;
+  readonly port?: number;
+  readonly hostname?: string;
+  readonly cause?: unknown;
+  readonly errors?: readonly unknown[];
+}
+
+/** Whether it is certain that the server at `url` never saw the request. */
+export function wasNotSent(error: unknown, url: URL, depth = 0): boolean {
+  const { code = '', syscall, address, port, hostname, cause, errors } = Object(error) as NetworkError;
+  if (depth > 4) return false;
+  // One failure for each address of the host.
+  if (Array.isArray(errors) && errors.length > 0) return errors.every((each) => wasNotSent(each, url, depth + 1));
+  if (!NOT_SENT.includes(code) && syscall !== 'connect')
+    return cause !== undefined && wasNotSent(cause, url, depth + 1);
+  // A failure to reach some other place came after a redirect, and so after this server had acted.
+  const ownPort = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
+  const isAddress = /^[\d.]+$/.test(url.hostname);
+  return (
+    (port ?? ownPort) === ownPort &&
+    (hostname ?? url.hostname) === url.hostname &&
+    (!isAddress || (address ?? url.hostname) === url.hostname)
+  );
+}
+
+/** Some runtimes repeat the whole URL in a network error. Any other error stays as it is. */
+export function withoutQuery(error: unknown, { search, origin }: URL): unknown {
+  const tells = (value: unknown): boolean => typeof value === 'string' && value.includes(search);
+  if (!search || !(error instanceof Error) || ![error.message, ...Object.values(error)].some(tells)) return error;
+  const { code } = error as NetworkError;
+  return Object.assign(
+    new TypeError(`fetch failed for ${origin}: ${error.message.replaceAll(search, '')}`),
+    code && { code },
+  );
+}

@@ -1,0 +1,85 @@
+import { type CommandCommonOptions, readOptions } from '../commands/command.js';
+import { merge, sectionOf } from '../commands/settings/layers.js';
+import { newSection, type Section } from '../commands/settings/shape.js';
+import { callback, check, checkOptions, count, object, oneOf, rule } from '../core/options.js';
+import type { FallbackContext } from '../policies/fallback.js';
+import { BALANCES, type Balance } from './endpoints.js';
+
+export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+
+/** Gets the request's method, URL and headers; its body is not to be read. */
+export type FetchFallback = (context: FallbackContext, request: Request) => Response | PromiseLike<Response>;
+
+export interface ResilientFetchOptions extends Omit<CommandCommonOptions, 'cache' | 'requestCache' | 'idempotent'> {
+  /** Its commands are named `name:origin`, in the group `name`. Default: `fetch`, then `fetch-2` and so on. */
+  readonly name?: string | undefined;
+  /** What sends the requests. Default: the global `fetch`. */
+  readonly fetch?: ((input: string | Request, init: RequestInit) => Promise<Response>) | undefined;
+  /** Servers that can each answer any call. URLs are then relative to them. */
+  readonly endpoints?: readonly (string | URL)[] | undefined;
+  /** How calls are spread over the endpoints. Default: `'least-loaded'`. */
+  readonly balance?: Balance | undefined;
+  /** Origins that have a command at once. Default: 1,000. */
+  readonly maxOrigins?: number | undefined;
+  /** Which responses are faults. Default: 408, 429, and 5xx other than 501. */
+  readonly failWhen?: ((response: Response) => boolean) | undefined;
+  /** `true` says that every request is safe to repeat, `false` that none is. Default: by method and `Idempotency-Key`. */
+  readonly idempotent?: boolean | undefined;
+  /** Answers in place of a fault, a faulty response included. A list is tried in turn. */
+  readonly fallback?: FetchFallback | readonly FetchFallback[] | undefined;
+}
+
+const OWNER = 'resilientFetch';
+
+const ownRules = {
+  fetch: callback,
+  endpoints: rule('a list of one or more URLs', (value) => Array.isArray(value) && value.length > 0),
+  balance: oneOf(...BALANCES),
+  maxOrigins: count(1),
+};
+
+const DEFAULTS = { timeoutMs: 10_000, totalTimeoutMs: 30_000, idleMs: 30_000, retry: { retries: 3 } };
+/** A rate over ten seconds of good calls would take half of that to notice that an endpoint has died. */
+const ENDPOINT_DEFAULTS = { breaker: { consecutiveFailures: 5 } };
+
+/** Checks all the options, and gives those that are a command's, laid over the defaults for HTTP. */
+export function commandOptionsOf(options: ResilientFetchOptions): Section {
+  check(OWNER, 'options', options, object);
+  const { fetch, endpoints, balance, maxOrigins, ...rest } = options;
+  // Only the type, since an endpoint may hold a password.
+  checkOptions(
+    OWNER,
+    { fetch, balance, maxOrigins, endpoints: Array.isArray(endpoints) ? endpoints : endpoints && typeof endpoints },
+    ownRules,
+  );
+  if (balance && !endpoints) throw new TypeError(`${OWNER}: balance needs endpoints`);
+  const given = rest as Section;
+  if (given.cache || given.cacheKey)
+    throw new TypeError(
+      `${OWNER}: cache is not allowed, since a response belongs to one user. Cache what you read from it`,
+    );
+  if (given.run || given.stream)
+    throw new TypeError(`${OWNER}: run and stream are not allowed; give fetch to change how requests are sent`);
+  const layers = [DEFAULTS, endpoints ? ENDPOINT_DEFAULTS : {}, rest].map((values) => ({
+    from: 'code' as const,
+    values: readOptions(OWNER, values),
+  }));
+  const merged = sectionOf(merge(layers));
+  // A list of waits says how many retries there are.
+  const { retry } = readOptions(OWNER, rest) as { retry?: Section };
+  if (Array.isArray(retry?.delay) && retry.retries === undefined) delete (merged.retry as Section).retries;
+  return merged;
+}
+
+// With endpoints, one command makes the attempts and one for each endpoint carries them out. A setting on their
+// group reaches both, so each is closed to what is the other's job.
+
+export const ATTEMPTS_ONLY: Section = newSection({
+  timeoutMs: Infinity,
+  idleMs: Infinity,
+  breaker: false,
+  rateLimit: false,
+  maxConcurrent: Infinity,
+  chaos: false,
+});
+export const ENDPOINT_ONLY: Section = newSection({ totalTimeoutMs: Infinity, retry: false, hedge: false });

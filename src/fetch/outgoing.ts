@@ -1,0 +1,107 @@
+import { type Clock, sleep } from '../runtime/clock.js';
+import { ignore } from '../runtime/host.js';
+
+export const MAX_KEPT_BYTES = 1024 * 1024;
+/** A body that takes longer to read is being produced as it goes, and the server may be waiting for its start. */
+const BODY_WAIT_MS = 50;
+
+/** What a `Request` holds besides its URL, body and signal. */
+const FIELDS = [
+  'method',
+  'headers',
+  'cache',
+  'credentials',
+  'integrity',
+  'keepalive',
+  'mode',
+  'redirect',
+  'referrer',
+  'referrerPolicy',
+] as const;
+
+async function readUpToLimit(body: ReadableStream<Uint8Array>): Promise<Blob | undefined> {
+  const reader = body.getReader();
+  const chunks: Uint8Array[] = [];
+  for (let bytes = 0; bytes <= MAX_KEPT_BYTES; ) {
+    const { done, value } = await reader.read();
+    if (done) return new Blob(chunks as BlobPart[]);
+    chunks.push(value);
+    bytes += value.byteLength;
+  }
+  reader.cancel().catch(ignore);
+  return undefined;
+}
+
+/** A copy that can be sent any number of times, whatever the caller does to the original meanwhile. */
+function copyOf(body: BodyInit): BodyInit | undefined {
+  if (body instanceof ArrayBuffer) return body.slice(0);
+  if (ArrayBuffer.isView(body)) return new Uint8Array(new Uint8Array(body.buffer, body.byteOffset, body.byteLength));
+  if (body instanceof URLSearchParams) return String(body);
+  const isStream = typeof body === 'object' && (Symbol.asyncIterator in body || 'getReader' in body);
+  return isStream ? undefined : body;
+}
+
+const isSmall = (form: FormData): boolean =>
+  [...form.values()].reduce((bytes, value) => bytes + (typeof value === 'string' ? value.length : value.size), 0) <=
+  MAX_KEPT_BYTES / 2;
+
+/** One request, checked once and ready to be sent as often as its body allows. */
+export class Outgoing {
+  /** Everything about it but its signal. Its own body is sent only if no copy could be kept. */
+  readonly request: Request;
+  /** Settles when it is worth sending. */
+  readonly ready: Promise<unknown> | undefined;
+  readonly #init: RequestInit;
+  #body: BodyInit | null | undefined;
+  #spent = false;
+
+  /** @throws {TypeError} As fetch would, for an invalid method, header or body. */
+  constructor(input: URL | Request, init: RequestInit | undefined, clock: Clock) {
+    this.request = new Request(input, {
+      ...(input instanceof Request && { referrer: input.referrer, referrerPolicy: input.referrerPolicy }),
+      ...init,
+      signal: null,
+    });
+    const { request } = this;
+    // Options that only the runtime knows, such as Node's `dispatcher`, are passed on.
+    this.#init = { ...init, ...Object.fromEntries(FIELDS.map((field) => [field, request[field]])) };
+    const given = init?.body;
+    if (given instanceof FormData && !isSmall(given)) {
+      // Files are read as they are sent. Each sending has its own boundary, and so must set its own content type.
+      if (!new Headers(init?.headers).has('content-type')) request.headers.delete('content-type');
+      this.#body = given;
+    } else if (given !== undefined && given !== null && !(given instanceof FormData)) this.#body = copyOf(given);
+    else if (request.body) this.ready = this.#keepBody(clock);
+    else this.#body = null;
+  }
+
+  get resendable(): boolean {
+    return this.#body !== undefined || !this.#spent;
+  }
+
+  /** Whether two sendings can be under way at once. */
+  get copyable(): boolean {
+    return this.#body !== undefined;
+  }
+
+  /** The arguments for fetch. */
+  to(url: URL, signal: AbortSignal): [input: string | Request, init: RequestInit] {
+    const { request } = this;
+    const init = { ...this.#init, signal };
+    if (this.#body !== undefined) return [url.href, { ...init, body: this.#body }];
+    this.#spent = true;
+    // The request itself may know the length of its body, which a stream taken from it does not.
+    if (url.href === request.url) return [request, { ...init, body: undefined } as RequestInit];
+    return [url.href, { ...init, body: request.body, duplex: 'half' } as RequestInit];
+  }
+
+  async #keepBody(clock: Clock): Promise<void> {
+    const waiting = new AbortController();
+    const kept = readUpToLimit(this.request.clone().body as ReadableStream<Uint8Array>).then((body) => {
+      this.#body = body;
+    });
+    // A body that fails will fail the sending too, which reports it.
+    await Promise.race([kept.catch(ignore), sleep(clock, BODY_WAIT_MS, waiting.signal).catch(ignore)]);
+    waiting.abort();
+  }
+}

@@ -1,0 +1,85 @@
+import type { Policy } from '../core/types.js';
+import { ignore } from '../runtime/host.js';
+import { onAbort } from '../runtime/signals.js';
+
+export function release(response: Response | undefined): void {
+  response?.body?.cancel().catch(ignore);
+}
+
+/** The real response's body. It must hold nothing of the response made from it, which is watched for collection. */
+class Source {
+  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
+  readonly #watch: { cancel(): void } | undefined;
+  /** A `Request`'s signal follows the caller's only for as long as the request lives. */
+  readonly keepAlive: unknown;
+
+  constructor(body: ReadableStream<Uint8Array>, signal: AbortSignal | undefined, keepAlive: unknown) {
+    this.#reader = body.getReader();
+    this.keepAlive = keepAlive;
+    // The connection is freed at once, even if nobody is reading.
+    this.#watch = signal && !signal.aborted ? onAbort(signal, () => this.close(signal.reason)) : undefined;
+    if (signal?.aborted) this.close(signal.reason);
+  }
+
+  async read(): Promise<Uint8Array | undefined> {
+    for (;;) {
+      const { done, value } = await this.#reader.read();
+      if (done || value.byteLength > 0) return value;
+    }
+  }
+
+  close(reason?: unknown): void {
+    this.#watch?.cancel();
+    this.#reader.cancel(reason).catch(ignore);
+  }
+}
+
+/** Frees the connection of a body that is dropped unread, as fetch does. */
+let dropped: FinalizationRegistry<Source> | undefined;
+
+function relay(source: Source, idle: Policy, signal: AbortSignal | undefined): ReadableStream<Uint8Array> {
+  const stream = new ReadableStream({
+    type: 'bytes',
+    // Only called while someone waits for bytes, so a slow reader never runs into the limit.
+    async pull(controller) {
+      try {
+        const chunk = await idle.execute(() => source.read(), { signal });
+        // A byte stream takes over the chunk's buffer, which may be shared.
+        if (chunk) return controller.enqueue(new Uint8Array(chunk));
+        source.close();
+        controller.close();
+        controller.byobRequest?.respond(0);
+      } catch (error) {
+        source.close(error);
+        throw error;
+      }
+    },
+    cancel: (reason) => source.close(reason),
+  });
+  dropped ??= new FinalizationRegistry((unread) => unread.close());
+  dropped.register(stream, source);
+  return stream;
+}
+
+/** What the constructor of a `Response` cannot be given, or would refuse. */
+const COPIED = ['url', 'redirected', 'type', 'status', 'statusText', 'ok', 'headers'] as const;
+
+function resemble(response: Response, original: Response): Response {
+  const { clone } = Object.getPrototypeOf(response) as Response;
+  for (const name of COPIED) Object.defineProperty(response, name, { value: original[name] });
+  return Object.defineProperty(response, 'clone', { value: () => resemble(clone.call(response), original) });
+}
+
+/** The same response, with each wait for its body under `idle`, and the caller's signal still in force. */
+export function guardBody(
+  original: Response,
+  idle: Policy,
+  signal: AbortSignal | undefined,
+  keepAlive: unknown,
+): Response {
+  const { body, status, headers } = original;
+  if (!body) return original;
+  const allowsBody = status >= 200 && status < 600 && ![204, 205, 304].includes(status);
+  const stream = relay(new Source(body, signal, keepAlive), idle, signal);
+  return resemble(new Response(stream, { status: allowsBody ? status : 200, headers }), original);
+}

@@ -1,0 +1,62 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { ambient, type CallRecord, type RequestState } from '../commands/request.js';
+import { callback, check } from '../core/options.js';
+import type { Cache } from '../policies/cache/cache.js';
+
+/** What one request has done with commands. */
+export interface RequestScope {
+  /** Its calls in the order they ended: the first 1,000. */
+  readonly log: readonly CallRecord[];
+  /** Calls beyond those. */
+  readonly dropped: number;
+  /** The log on one line with repeats folded, as in `getUser[timeout, fallback success][1002ms]x2`. */
+  toString(): string;
+}
+
+const MAX_LOG = 1_000;
+
+class Scope implements RequestScope, RequestState {
+  readonly log: CallRecord[] = [];
+  dropped = 0;
+  readonly caches = new Map<object, Cache>();
+
+  record(call: CallRecord): void {
+    if (this.log.length < MAX_LOG) this.log.push(call);
+    else this.dropped++;
+  }
+
+  toString(): string {
+    const folded = new Map<string, { ms: number; times: number }>();
+    for (const { command, outcome, fallback, durationMs } of this.log) {
+      const label = `${command}[${outcome}${fallback ? `, fallback ${fallback}` : ''}]`;
+      const { ms, times } = folded.get(label) ?? { ms: 0, times: 0 };
+      folded.set(label, { ms: ms + durationMs, times: times + 1 });
+    }
+    const entries = Array.from(
+      folded,
+      ([label, { ms, times }]) => `${label}[${Math.round(ms)}ms]${times > 1 ? `x${times}` : ''}`,
+    );
+    return [...entries, ...(this.dropped > 0 ? [`and ${this.dropped} more`] : [])].join(', ');
+  }
+}
+
+const storage = new AsyncLocalStorage<Scope>();
+const current = (): Scope | undefined => storage.getStore();
+
+/**
+ * Runs `fn` as one request. Within it, calls of a command with equal `cacheKey`s share one answer, `batch` collapses
+ * calls, and every call is logged. A scope inside another starts empty.
+ * @example
+ * app.use((req, res, next) => withRequestScope(() => next()));
+ */
+export function withRequestScope<T>(fn: (scope: RequestScope) => T): T {
+  check('withRequestScope', 'the argument', fn, callback);
+  ambient.request = current;
+  const scope = new Scope();
+  return storage.run(scope, fn, scope);
+}
+
+/** The scope that this code runs in, if any. */
+export function currentScope(): RequestScope | undefined {
+  return current();
+}

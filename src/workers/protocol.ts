@@ -1,0 +1,62 @@
+// What passes between the main thread and a worker. Structured cloning drops an error's name, code and other fields.
+
+export interface Task {
+  readonly url: string;
+  readonly exportName: string;
+  readonly args: readonly unknown[];
+}
+
+interface PackedError {
+  readonly name: string;
+  readonly message: string;
+  readonly stack: string | undefined;
+  readonly fields: Record<string, unknown>;
+  readonly cause?: Thrown;
+  readonly errors?: readonly Thrown[];
+}
+
+/** Anything can be thrown. */
+export type Thrown = { readonly error: PackedError } | { readonly other: unknown };
+export type Reply = { readonly value: unknown } | { readonly thrown: Thrown };
+
+/** Causes can form a ring. */
+const MAX_DEPTH = 8;
+
+function cloneable(value: unknown): boolean {
+  try {
+    structuredClone(value);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function pack(thrown: unknown, depth = 0): Thrown {
+  if (!(thrown instanceof Error) || depth > MAX_DEPTH)
+    return { other: depth <= MAX_DEPTH && cloneable(thrown) ? thrown : String(thrown) };
+  const { name, message, stack, cause, code, errors } = thrown as Error & { code?: unknown; errors?: unknown };
+  const fields = Object.entries({ ...thrown, code }).filter(
+    ([key, value]) => key !== 'cause' && value !== undefined && cloneable(value),
+  );
+  return {
+    error: {
+      name,
+      message,
+      stack,
+      fields: Object.fromEntries(fields),
+      ...(cause !== undefined && { cause: pack(cause, depth + 1) }),
+      ...(thrown instanceof AggregateError && { errors: (errors as unknown[]).map((each) => pack(each, depth + 1)) }),
+    },
+  };
+}
+
+const BUILT_IN = [TypeError, RangeError, SyntaxError, ReferenceError, EvalError, URIError];
+
+export function unpack(thrown: Thrown): unknown {
+  if ('other' in thrown) return thrown.other;
+  const { name, message, stack, fields, cause, errors } = thrown.error;
+  const options = cause && { cause: unpack(cause) };
+  const Class = BUILT_IN.find((each) => each.name === name) ?? Error;
+  const error = errors ? new AggregateError(errors.map(unpack), message, options) : new Class(message, options);
+  return Object.assign(error, fields, name === error.name ? { stack } : { name, stack });
+}
