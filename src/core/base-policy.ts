@@ -66,6 +66,7 @@ export abstract class BasePolicy {
     toOptions?: (this: This, ...args: Args) => CallOptions | undefined,
   ): (this: This, ...args: Args) => Promise<never> {
     check('protect', 'fn', fn, callback);
+    if (toOptions !== undefined) check('protect', 'toOptions', toOptions, callback);
     const policy = this;
     async function guarded(this: This, ...args: Args): Promise<never> {
       return await policy.execute(() => fn.apply(this, args), toOptions?.apply(this, args));

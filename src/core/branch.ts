@@ -76,6 +76,7 @@ export class Branch {
       if (frame) frame.route.exit.call(frame.route.layer, frame, result, this);
       else this.call.settle(result);
     } catch (error) {
+      frame?.layer.discard?.(result);
       frame?.outward(finalFailure(error));
     }
   }
@@ -84,6 +85,11 @@ export class Branch {
   whenCancelled(interrupt: (reason: Failure) => void): void {
     if (this.cancelled) interrupt(this.cancelled);
     else this.interrupt = interrupt;
+  }
+
+  /** The wait is over, though the branch has not moved. */
+  stopWaiting(): void {
+    this.interrupt = undefined;
   }
 
   /** Ends a wait at once. Running work is only told through its signal, and its frames stay until it ends. */

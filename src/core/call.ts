@@ -69,8 +69,8 @@ export class Call {
   declare readonly streaming?: true;
   /** Set once a stream has given its reader an item, after which nothing may start it again. */
   declare flowing?: true;
-  /** The retry budget that has already counted this call. */
-  declare countedBy?: unknown;
+  /** The retry budgets that have already counted this call. */
+  declare countedBy?: readonly unknown[];
   /** Handed to the work and to fallbacks after their context. */
   declare args?: readonly unknown[];
   declare repeat?: Repeat | undefined;

@@ -5,13 +5,19 @@ type ErrorClass<E> = abstract new (...args: never[]) => E;
 /** Values are compared by identity, which only makes sense for these. */
 type Comparable = string | number | bigint | boolean | symbol | null | undefined;
 
+/**
+ * The compiler puts off a generic call that returns a plain function type until it has typed the callbacks beside it,
+ * and by then their results are `unknown`. An intersection is not put off.
+ */
+type ForResults<T> = HandleBuilder<T> & object;
+
 /** A `handle` predicate that can be extended. Each method gives a new one and leaves this one as it is. */
 export interface HandleBuilder<T = unknown> {
   (outcome: Outcome<T>): boolean;
   /** Also errors of this class, if they pass the test. */
   or<E>(errorClass: ErrorClass<E>, test?: (error: E) => boolean): HandleBuilder<T>;
   /** Also results that pass the test. The policy then only accepts work with that kind of result. */
-  orResult<R = T>(test: (result: R) => boolean): HandleBuilder<T & R>;
+  orResult<R = T>(test: (result: R) => boolean): ForResults<T & R>;
   /** Also this result. */
   orResult(value: Comparable): HandleBuilder<T>;
   /** All of the above, but not errors of this class that pass the test. */
@@ -65,7 +71,7 @@ export function handle<E>(...args: [] | [ErrorClass<E>, ((error: E) => boolean)?
  * @example
  * retry({ handle: handleResult((response: Response) => response.status === 503) });
  */
-export function handleResult<T>(test: (result: T) => boolean): HandleBuilder<T>;
+export function handleResult<T>(test: (result: T) => boolean): ForResults<T>;
 export function handleResult(value: Comparable): HandleBuilder;
 export function handleResult(valueOrTest: unknown): HandleBuilder {
   return builder(resultTest(valueOrTest));

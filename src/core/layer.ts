@@ -19,6 +19,8 @@ export interface Layer<State = unknown> {
   enter(frame: Frame<State>): void;
   /** What the frame sent inward, ran or forked has ended. `branch` is where it ran. */
   exit(frame: Frame<State>, result: Result, branch: Branch): void;
+  /** Nobody will get this result, so what it holds should be released. */
+  discard?(result: Result): void;
   /** The frame's branch was cancelled. Work that ignores its signal may reach `exit` much later, or never. */
   cancel?(frame: Frame<State>, reason: Failure): void;
   /** A stream in `branch` gave an item (`waiting` is false), or its reader asked for another. */

@@ -45,6 +45,11 @@ export const fraction: Rule = numeric('above 0 and at most 1', (value) => value 
 export const flag: Rule = rule('true or false', (value) => typeof value === 'boolean');
 export const callback: Rule = rule('a function', (value) => typeof value === 'function');
 export const text: Rule = rule('a non-empty string', (value) => typeof value === 'string' && value !== '');
+/** An object would be the same key as every other, or as none. */
+export const keyRule: Rule = /* @__PURE__ */ rule(
+  'a string or a number',
+  (value) => typeof value === 'string' || typeof value === 'number',
+);
 export const clockRule: Rule = withMethods('now', 'wallTime', 'random', 'setTimer');
 export const object: Rule = rule('an object', (value) => typeof value === 'object' && !!value && !Array.isArray(value));
 

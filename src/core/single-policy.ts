@@ -111,8 +111,9 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
   protected updated?(previous: Resolved<Options, Defaults>): void;
 
   /** Turns the call away. `why` completes a sentence that starts with the policy's name. */
-  protected refuse(frame: Frame, Class: ErrorClass, why: () => string, retryAfterMs?: number, cause?: unknown): void {
+  protected refuse(frame: Frame, Class: ErrorClass, why: () => string, waitMs?: number, cause?: unknown): void {
     const { code } = Class.prototype;
+    const retryAfterMs = waitMs === Infinity ? undefined : waitMs;
     this.emit?.({ type: 'reject', code, retryAfterMs, data: frame.call.options.data });
     const policy = this.name;
     frame.outward(
@@ -121,7 +122,7 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
   }
 
   /** Hands a value that nobody will get to the `discard` option. */
-  protected discard(result: Result): void {
+  discard(result: Result): void {
     const { discard } = this.settings as { discard?: (value: unknown) => unknown };
     if (discard && result.ok && result.value !== undefined) notify(discard, result.value, this.name);
   }

@@ -1,4 +1,5 @@
 import { captureContext, ignore } from '../runtime/host.js';
+import { onAbort } from '../runtime/signals.js';
 import type { Branch } from './branch.js';
 import { Call, type Work } from './call.js';
 import type { Route } from './layer.js';
@@ -45,7 +46,12 @@ class StreamCall extends Call {
     this.deliver(success(undefined));
     this.abort(unwanted('The reader left the stream'));
     this.#ending = success(undefined);
-    await cleanUp;
+    if (cleanUp && !this.signal?.aborted) {
+      await new Promise<void>((resolve) => {
+        const watch = this.signal && onAbort(this.signal, resolve);
+        cleanUp.then(() => resolve(watch?.cancel()));
+      });
+    }
     return { done: true, value: undefined };
   }
 

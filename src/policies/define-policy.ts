@@ -13,8 +13,9 @@ export interface PolicyContext extends Context, Pick<CallOptions, 'key' | 'parti
 }
 
 /**
- * Runs what is inside the policy, in the async context that it is called in, and never rejects. It may be called any
- * number of times. Its `signal` cancels that one run. In a stream it settles when the stream ends.
+ * Runs what is inside the policy, in the async context that it is called in. It may be called any number of times, and
+ * its `signal` cancels that one run. In a stream it settles when the stream ends. It rejects only to end a loop: when
+ * it is called again and again although the call is cancelled, or its stream has begun.
  */
 export type Next<T> = (options?: { readonly signal?: AbortSignal | undefined }) => Promise<Outcome<T>>;
 
@@ -34,7 +35,12 @@ interface Runs {
   /** The outcome of the run that a stream flows from. No other may start, or the reader would get items twice. */
   sourceOutcome?: Promise<Outcome>;
   readonly outcomes: WeakMap<Branch, Promise<Outcome>>;
+  /** Calls of `next` that could not start a run. */
+  futile: number;
 }
+
+/** A bounded retry loop of the user's should end by itself. An endless one would freeze the process. */
+const MAX_FUTILE = 100;
 
 class Custom extends SinglePolicy<CommonOptions, object, Runs> {
   readonly waits = true;
@@ -47,21 +53,19 @@ class Custom extends SinglePolicy<CommonOptions, object, Runs> {
   }
 
   enter(frame: Frame<Runs>): void {
-    const runs: Runs = { running: new Map(), results: new WeakMap(), outcomes: new WeakMap() };
+    const runs: Runs = { running: new Map(), results: new WeakMap(), outcomes: new WeakMap(), futile: 0 };
     frame.state = runs;
     const { key, partition, cost, priority } = frame.call.options;
     const details = { attempt: frame.call.attempts + 1, key, partition, cost, priority, clock: this.clock };
     const context = Object.assign(new WorkContext(frame.branch), details);
     (async () => this.#handler((options) => this.#next(frame, runs, options?.signal), context))()
-      .then((outcome) => runs.results.get(outcome) ?? this.#accept(outcome), failure)
-      .then((result) => {
-        this.#cancelAll(runs, unwanted('The policy answered without this run'));
-        frame.outward(result);
-      });
+      .then((outcome) => this.#answer(frame, runs, runs.results.get(outcome), outcome))
+      .catch((error) => this.#answer(frame, runs, failure(error)));
   }
 
   override exit(frame: Frame<Runs>, result: Result, branch: Branch): void {
-    frame.state?.running.get(branch)?.(result);
+    if (branch === frame.branch) frame.outward(result);
+    else frame.state?.running.get(branch)?.(result);
   }
 
   cancel(frame: Frame<Runs>, reason: Failure): void {
@@ -76,6 +80,9 @@ class Custom extends SinglePolicy<CommonOptions, object, Runs> {
   }
 
   #next(frame: Frame<Runs>, runs: Runs, signal: AbortSignal | undefined): Promise<Outcome> {
+    if ((runs.sourceOutcome || frame.branch.cancelled || !frame.current) && ++runs.futile > MAX_FUTILE) {
+      return Promise.reject(new Error(`${this.name}: next was called in a loop, but the work can run no more`));
+    }
     if (runs.sourceOutcome) return runs.sourceOutcome;
     const branch = new Branch(frame.call, frame);
     if (!frame.current) branch.cancel(unwanted('The policy has already answered'));
@@ -94,6 +101,15 @@ class Custom extends SinglePolicy<CommonOptions, object, Runs> {
     runs.outcomes.set(branch, ended);
     branch.enter(frame.route.next);
     return ended;
+  }
+
+  /** `known` is a result as the layers made it; otherwise the outcome is the handler's own. */
+  #answer(frame: Frame<Runs>, runs: Runs, known: Result | undefined, outcome?: Outcome): void {
+    const { call, branch } = frame;
+    const result = known ?? this.#accept(outcome);
+    this.#cancelAll(runs, unwanted('The policy answered without this run'));
+    if (!known && result.ok && call.streaming && !call.flowing) call.run(branch, () => result.value, undefined);
+    else frame.outward(result);
   }
 
   #accept(outcome: Outcome | undefined): Result {

@@ -7,6 +7,7 @@ import { callback, count, rule } from '../core/options.js';
 import { causeOf, LazyFailure, type Result, success, toOutcome } from '../core/result.js';
 import { SinglePolicy, type Spec } from '../core/single-policy.js';
 import type { CommonOptions, Context, Handle, Outcome, Policy, Updatable } from '../core/types.js';
+import { isThenable } from '../runtime/host.js';
 import { type Permit, Slots } from './bulkhead/slots.js';
 
 export interface FallbackContext<T = unknown, Data = unknown> extends Context<Data> {
@@ -108,6 +109,11 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
     if (!slots) this.updated();
   }
 
+  /** Here `undefined` is a value, and so it too takes the place of a `run` or a `chain`. */
+  override update(changes: object): void {
+    super.update('value' in Object(changes) ? { run: undefined, chain: undefined, ...changes } : changes);
+  }
+
   enter(frame: Frame<Rescue>): void {
     frame.inward();
   }
@@ -132,7 +138,8 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
 
   #rescue(frame: Frame<Rescue>, fault: Result): void {
     const { settings } = this;
-    if (!settings.run && !settings.chain && !this.emit && !frame.call.streaming && !fault.ok) {
+    const ready = !settings.run && !settings.chain && !isThenable(settings.value);
+    if (ready && !this.emit && !frame.call.streaming && !fault.ok) {
       // The outage path: a ready value takes no time and no slot, and there is nobody to tell and nothing to release.
       frame.outward(success(settings.value));
       return;
@@ -155,8 +162,7 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
     const step = run ?? chain?.[rescue.errors.length];
     if (branch.cancelled) branch.receive(branch.cancelled);
     else if (step) call.run(branch, step, new RescueContext(branch, rescue));
-    else if (call.streaming) call.run(branch, () => value, undefined);
-    else branch.receive(success(value));
+    else call.run(branch, () => value, undefined);
   }
 
   #stepEnded(frame: Frame<Rescue>, rescue: Rescue, result: Result): void {
@@ -202,7 +208,7 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
  * not throw. It never replaces a cancellation, and its own answer is not judged again.
  * @throws {FallbackError} From a call, if the chain runs out or `maxConcurrent` is reached.
  * @example
- * await fallback({ value: [] }).execute(() => loadRecommendations());
+ * await fallback({ value: [] as Product[] }).execute(() => loadRecommendations());
  */
 export function fallback<Substitute, T = unknown>(
   options: FallbackSettings<T> & { readonly value: Substitute; readonly run?: never; readonly chain?: never },

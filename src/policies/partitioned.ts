@@ -2,7 +2,8 @@ import { asPolicy, type Listener } from '../core/base-policy.js';
 import type { Hooks, OverflowEvent, PolicyEvent } from '../core/events.js';
 import type { Frame } from '../core/frame.js';
 import { routeThrough } from '../core/layer.js';
-import { callback, check, count } from '../core/options.js';
+import { disposable } from '../core/listeners.js';
+import { callback, check, count, keyRule } from '../core/options.js';
 import type { Result } from '../core/result.js';
 import { type Member, SinglePolicy, type Spec } from '../core/single-policy.js';
 import { refuseIfWaits } from '../core/sync-call.js';
@@ -41,6 +42,9 @@ const spec: Spec<PartitionedOptions, typeof defaults> = {
 /** How many partitions a newcomer examines for one to evict. The next goes on where it stopped. */
 const EVICTION_TRIES = 128;
 
+/** The partitions whose policy is being built now, outermost first. State kept elsewhere needs them in its key. */
+export const building: { path: readonly (string | undefined)[] } = { path: [] };
+
 interface Tenant {
   readonly partition: string | undefined;
   readonly policy: AnyPolicy;
@@ -51,8 +55,9 @@ interface Tenant {
 /** The factory may put one shared policy into every partition, so members are counted. */
 interface Membership {
   tenants: number;
-  readonly partition: string | undefined;
-  stop?: Unsubscribe;
+  /** Unset once it has been in more than one. */
+  partition: string | undefined;
+  stop?: Unsubscribe | undefined;
 }
 
 export class Partitioned extends SinglePolicy<PartitionedOptions, typeof defaults, Tenant> {
@@ -61,8 +66,8 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof default
   readonly #leastRecentFirst = new List<Tenant>();
   readonly #memberships = new Map<Member, Membership>();
   #overflow: Tenant | undefined;
-  /** Members are only listened to once someone listens here, because a listener makes them build events. */
-  #relaying = false;
+  /** Members are only listened to while someone listens here, because a listener makes them build events. */
+  readonly #listening = new Set<Unsubscribe>();
 
   constructor(build: (partition: string | undefined) => AnyPolicy, options?: PartitionedOptions) {
     super(spec, options);
@@ -84,9 +89,16 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof default
 
   override on(listener: (event: never) => unknown): Unsubscribe {
     const stop = super.on(listener);
-    this.#relaying = true;
+    this.#listening.add(stop);
     for (const [member, membership] of this.#memberships) this.#relay(member, membership);
-    return stop;
+    return disposable(() => {
+      stop();
+      if (!this.#listening.delete(stop) || this.#listening.size > 0) return;
+      for (const membership of this.#memberships.values()) {
+        membership.stop?.();
+        membership.stop = undefined;
+      }
+    });
   }
 
   enter(frame: Frame<Tenant>): void {
@@ -115,8 +127,11 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof default
     this.#shrinkTo(this.settings.max, this.size);
   }
 
-  #tenantOf(partition: string | undefined): Tenant {
-    if (partition !== undefined) {
+  #tenantOf(given: string | undefined): Tenant {
+    // `null` is what a missing header looks like.
+    if (given !== undefined && given !== null) {
+      check(this.name, 'partition', given, keyRule);
+      const partition = String(given);
       const place = this.#places.get(partition);
       if (place) return this.#touch(place.value);
       if (this.#shrinkTo(this.settings.max - 1, Math.min(this.size, EVICTION_TRIES)))
@@ -134,20 +149,27 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof default
   }
 
   #admit(partition: string | undefined): Tenant {
-    const policy = this.#build(partition);
+    const outer = building.path;
+    building.path = [...outer, partition];
+    let policy: AnyPolicy;
+    try {
+      policy = this.#build(partition);
+    } finally {
+      building.path = outer;
+    }
     const { members } = asPolicy(this.name, 'the result of its function', policy);
     for (const member of members) {
       const membership = this.#memberships.get(member) ?? { tenants: 0, partition };
-      membership.tenants++;
+      if (++membership.tenants > 1) membership.partition = undefined;
       this.#memberships.set(member, membership);
-      if (this.#relaying) this.#relay(member, membership);
+      if (this.#listening.size > 0) this.#relay(member, membership);
     }
     return { partition, policy, members, calls: 0 };
   }
 
   #relay(member: Member, membership: Membership): void {
     const relay: Listener = (event: PolicyEvent) =>
-      this.emit?.(membership.tenants === 1 ? { ...event, partition: membership.partition } : event);
+      this.emit?.(membership.partition === undefined ? event : { ...event, partition: membership.partition });
     membership.stop ??= member.on(relay);
   }
 

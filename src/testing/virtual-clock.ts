@@ -82,6 +82,11 @@ export class VirtualClock implements Clock {
     return timer;
   }
 
+  /** A turn takes a millisecond, so that time passes even during endless retries without a wait. */
+  nextTurn(callback: () => void): void {
+    this.setTimer(1, callback);
+  }
+
   /** Resolves after `ms` of virtual time, or rejects with the signal's reason if it aborts first. */
   sleep(ms: number, signal?: AbortSignal): Promise<void> {
     return sleep(this, ms, signal);

@@ -82,3 +82,9 @@ policy.on((event) => event.type === 'retry' && expectTypeOf(event.delayMs).toBeN
 // @ts-expect-error Not every event has a delay.
 policy.on((event) => event.delayMs);
 expectTypeOf(policy.on(() => {})).toExtend<Disposable>();
+
+// A callback beside an inline predicate gets the predicate's result type.
+retry({
+  handle: handleResult((response: Response) => !response.ok),
+  onRetry: ({ outcome }) => outcome.ok && outcome.value.status,
+});

@@ -43,6 +43,8 @@ export interface Pass {
   /** `Infinity` where nothing needs it, which saves reading the clock. */
   readonly startedAt: number;
   firstItemAt?: number;
+  /** Already counted as a good probe. */
+  passed?: true;
 }
 
 const phaseOf = (state: CircuitState): Phase => ({ state, probes: new Set(), passed: 0 });
@@ -155,16 +157,18 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
     for (const pass of probes) {
       if (this.clock.now() - pass.startedAt < this.#breakMs) return;
       probes.delete(pass);
-      if (pass.firstItemAt !== undefined) this.#record(pass, false, this.#isSlow(pass));
+      if (pass.firstItemAt === undefined) continue;
+      this.#record(pass, false, this.#isSlow(pass));
+      pass.passed = true;
     }
   }
 
-  #record({ phase }: Pass, fault: boolean | undefined, slow: boolean, result?: Result, frame?: Frame): void {
+  #record({ phase, passed }: Pass, fault: boolean | undefined, slow: boolean, result?: Result, frame?: Frame): void {
     if (phase !== this.#phase) return;
     const closed = phase.state === 'closed';
     const reason = closed ? this.#tally.record(this.settings, this.clock, fault, slow) : (fault || slow) && 'probe';
     if (reason) this.#open(reason, result, fault, frame?.call.options.data);
-    else if (!closed && ++phase.passed >= this.settings.probes) {
+    else if (!closed && !passed && ++phase.passed >= this.settings.probes) {
       this.#tally = new Tally();
       this.#tally.record(this.settings, this.clock, false, false);
       this.#close();

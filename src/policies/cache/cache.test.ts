@@ -147,12 +147,14 @@ describe.for(['memory', 'a store'])('kept in %s', (where) => {
     ]);
   });
 
-  test('it stands in only for handled errors, and never for a value', async ({ clock }) => {
+  test('it stands in only for handled errors and values, and such a value is not stored', async ({ clock }) => {
     const { policy, get } = counting(clock, { ttlMs: 0, staleIfErrorMs: 50, handle: handle(RangeError).orResult(2) });
     await get();
     await expect(policy.execute(fail, { key })).rejects.toBe(boom);
     expect(await policy.execute(throws(new RangeError()), { key })).toBe(1);
-    expect(await get()).toBe(2);
+    expect(await get()).toBe(1);
+    expect(await policy.execute(throws(new RangeError()), { key })).toBe(1);
+    expect(await get()).toBe(3);
   });
 
   test('it is served while one refresh runs, for exactly staleWhileRevalidateMs', async ({ clock }) => {

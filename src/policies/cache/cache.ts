@@ -1,7 +1,7 @@
 import type { Branch } from '../../core/branch.js';
 import type { Frame } from '../../core/frame.js';
-import { check, decide, nonNegative, rule } from '../../core/options.js';
-import { causeOf, type Failure, finalFailure, type Result } from '../../core/result.js';
+import { check, decide, keyRule, nonNegative } from '../../core/options.js';
+import { causeOf, type Failure, finalFailure, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy } from '../../core/single-policy.js';
 import type { CallOptions, Policy, Updatable } from '../../core/types.js';
 import { ignore } from '../../runtime/host.js';
@@ -19,7 +19,9 @@ import {
 import { type Entry, entryId, MemoryShelf, type Shelf } from './shelf.js';
 import { StoreShelf } from './store-shelf.js';
 
-export interface CachePolicy<T = unknown> extends Policy<never, T, CacheEvent>, Updatable<CacheOptions<T>> {
+export interface CachePolicy<T = unknown>
+  extends Policy<never, T | null | undefined, CacheEvent>,
+    Updatable<CacheOptions<T>> {
   /** Forgets an entry at once, and any load of it under way. The promise says when a `store` has too, or why not. */
   delete(key: string | number, options?: Pick<CallOptions, 'partition'>): Promise<void>;
   clear(): Promise<void>;
@@ -27,9 +29,6 @@ export interface CachePolicy<T = unknown> extends Policy<never, T, CacheEvent>, 
 
 /** How long a refresh may hang before another replaces it, if no timeout outside says sooner. */
 const REFRESH_PATIENCE_MS = 30_000;
-
-// An object would turn into "[object Object]", and every caller would get the same answer.
-const keyRule = rule('a string or a number', (value) => typeof value === 'string' || typeof value === 'number');
 
 interface Lookup {
   readonly id: string;
@@ -155,6 +154,7 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
 
   #serve(frame: Frame<Lookup>, lookup: Lookup, entry: Entry | undefined): void {
     const { id, key } = lookup;
+    frame.branch.stopWaiting();
     const { data } = frame.call.options;
     const age = entry ? this.#age(entry) : Infinity;
     if (entry && age < 0) {
@@ -196,15 +196,18 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
   }
 
   #loaded(frame: Frame<Lookup>, { id, key }: Lookup, load: Load, result: Result): void {
-    load.finish(result);
-    let own = result;
+    const wanted = this.#loads.remove(id, load) && !load.branch.cancelled;
+    const { handle } = this.settings;
+    let [shared, own] = [result, result];
     try {
-      if (this.#loads.remove(id, load) && result.ok && !result.fault && !load.branch.cancelled) {
-        this.#store(id, result.value);
+      if (result.ok && handle && decide(this.name, 'handle', handle, toOutcome(result))) {
+        shared = own = { ...result, fault: true };
       }
+      if (wanted && shared.ok && !shared.fault) this.#store(id, shared.value);
     } catch (error) {
       own = finalFailure(error);
     }
+    load.finish(shared);
     if (frame.current) frame.branch.receive(own);
     else if (!own.ok && load.patienceEndsAt !== undefined && !load.branch.cancelled) {
       this.emit?.({ type: 'refreshError', key, error: own.error, data: frame.call.options.data });

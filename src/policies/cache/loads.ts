@@ -1,7 +1,7 @@
 import { Branch } from '../../core/branch.js';
 import type { Frame } from '../../core/frame.js';
 import { type Failure, type Result, unwanted } from '../../core/result.js';
-import { continuation } from '../../runtime/host.js';
+import { captureContext, continuation } from '../../runtime/host.js';
 import { List, type Place } from '../../runtime/list.js';
 
 /** One run of the work for one entry. It runs in the async context of its first caller, but outlives that caller. */
@@ -14,6 +14,7 @@ export class Load {
   /** For a refresh that nobody waits for: when another may replace it. */
   readonly patienceEndsAt: number | undefined;
   readonly #joiners = new List<() => void>();
+  readonly #context = captureContext();
   #callers = 1;
   #result: Result | undefined;
 
@@ -35,11 +36,16 @@ export class Load {
   leave(frame: Frame, place: Place<() => void> | undefined, reason: Failure): void {
     if (frame === this.branch.owner) this.joinable = false;
     if (--this.#callers === 0 && !this.#result) {
-      this.branch.cancel(reason);
+      this.cancel(reason);
       return;
     }
     place?.cancel();
     frame.outward(reason);
+  }
+
+  /** The work hears of it in its own context, whoever is the last to leave. */
+  cancel(reason: Failure): void {
+    this.#context.runInAsyncScope(() => this.branch.cancel(reason));
   }
 
   finish(result: Result): void {
@@ -53,6 +59,8 @@ export class Loads {
   readonly #newest = new Map<string, Load>();
   /** Those that no caller will ever cancel, oldest first. */
   readonly #refreshes = new Set<string>();
+  /** Those that were replaced while callers still wait for them. */
+  readonly #superseded = new Map<string, Set<Load>>();
 
   get size(): number {
     return this.#newest.size;
@@ -72,25 +80,29 @@ export class Loads {
 
   /** Says whether the load was still the newest. */
   remove(id: string, load: Load): boolean {
+    const older = this.#superseded.get(id);
+    if (older?.delete(load) && older.size === 0) this.#superseded.delete(id);
     if (this.#newest.get(id) !== load) return false;
     this.#refreshes.delete(id);
     return this.#newest.delete(id);
   }
 
   revoke(id: string): void {
-    const load = this.#newest.get(id);
-    if (load) load.revoked = true;
+    const newest = this.#newest.get(id);
     this.#drop(id);
+    for (const load of [newest, ...(this.#superseded.get(id) ?? [])]) if (load) load.revoked = true;
+    this.#superseded.delete(id);
   }
 
   revokeAll(): void {
-    for (const id of [...this.#newest.keys()]) this.revoke(id);
+    for (const id of [...this.#newest.keys(), ...this.#superseded.keys()]) this.revoke(id);
   }
 
   #drop(id: string): void {
     const load = this.#newest.get(id);
-    if (load && this.remove(id, load) && load.patienceEndsAt !== undefined) {
-      load.branch.cancel(unwanted('The refresh is no longer needed'));
-    }
+    if (!load) return;
+    this.remove(id, load);
+    if (load.patienceEndsAt !== undefined) load.cancel(unwanted('The refresh is no longer needed'));
+    else this.#superseded.set(id, (this.#superseded.get(id) ?? new Set<Load>()).add(load));
   }
 }

@@ -28,7 +28,7 @@ export interface CacheOptions<T = unknown> extends CommonOptions, Hooks<CacheEve
   readonly staleIfErrorMs?: number | undefined;
   /** How long after it expired a value is served at once, while a load refreshes it. Default: 0. */
   readonly staleWhileRevalidateMs?: number | undefined;
-  /** The errors that a stale value may stand in for. Default: any. */
+  /** The faults that a stale value may stand in for. A value that is one is not stored. Default: any error. */
   readonly handle?: Handle<T> | undefined;
   /** Whether to store a value. `null` and `undefined` never are. Default: all others. */
   readonly when?: ((value: T) => boolean) | undefined;

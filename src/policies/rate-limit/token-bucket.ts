@@ -24,7 +24,7 @@ export class TokenBucket {
   /** How long until the bucket has earned `amount`, counting what it holds. */
   waitMs(amount: number, now: number): number {
     const missing = amount - this.tokens(now);
-    return missing > ROUNDING ? missing / this.#perMs : 0;
+    return missing > ROUNDING ? Math.max(ROUNDING, Math.round(missing / this.#perMs / ROUNDING) / 1e9) : 0;
   }
 
   add(amount: number): void {

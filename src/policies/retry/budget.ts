@@ -37,8 +37,8 @@ export const budgetRule: Rule = /* @__PURE__ */ rule('a retryBudget()', (value) 
 
 /** A call earns once, even if a retry and a hedge in its stack share the budget. */
 export function earn(budget: RetryBudget | undefined, call: Call): void {
-  if (!budget || call.countedBy === budget) return;
-  call.countedBy = budget;
+  if (!budget || call.countedBy?.includes(budget)) return;
+  call.countedBy = call.countedBy ? [...call.countedBy, budget] : [budget];
   budget.deposit();
 }
 

@@ -2,7 +2,7 @@ import { CIRCUIT_OPEN } from '../../core/errors.js';
 import type { GiveUpEvent, Hooks, RetryEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
 import { callback, check, count, either, flag, nonNegative, rule } from '../../core/options.js';
-import { codeOf, type Failure, failure, type Result, toOutcome } from '../../core/result.js';
+import { codeOf, type Failure, finalFailure, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy, type Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Handle, Outcome, Policy, Updatable } from '../../core/types.js';
 import { nextTurn } from '../../runtime/clock.js';
@@ -29,7 +29,7 @@ export interface RetryOptions<T = unknown> extends CommonOptions, Hooks<RetryEve
   readonly budget?: RetryBudget | undefined;
   /** Give up, rather than begin a wait that a timeout outside would cut short. Default: false. */
   readonly fitDeadline?: boolean | undefined;
-  /** Awaited before each wait. If it throws, there is no retry and its error is the outcome. */
+  /** Awaited before each wait. If it throws, the call ends with that error. */
   readonly beforeRetry?:
     | ((retry: FailedAttempt<T> & { readonly delayMs: number; readonly signal: AbortSignal }) => unknown)
     | undefined;
@@ -43,7 +43,7 @@ export interface RetryPolicy<T = unknown>
 
 export const RETRY_BACKOFF: BackoffDefaults = { baseMs: 100, maxMs: 30_000, jitter: 'full' };
 /** Retries without a wait let the event loop turn once in this many. */
-const RETRIES_PER_TURN = 32;
+const RETRIES_PER_TURN = 256;
 
 const defaults = { delay: RETRY_BACKOFF as Backoff };
 const waitList = rule('a list of such', (value) => Array.isArray(value) && [...value].every(nonNegative.test));
@@ -122,12 +122,12 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
       if (problem) frame.outward(problem);
       else if (frame.current) this.#retryAfter(frame, attempt, delayMs);
     };
-    if (!beforeRetry || frame.branch.cancelled) proceed();
+    if (!beforeRetry || frame.branch.cancelled || frame.call.sync) proceed();
     else {
       frame.waitFor();
       (async () => beforeRetry({ ...failed(), delayMs, signal: frame.branch.signal }))().then(
         () => proceed(),
-        (error) => proceed(failure(error)),
+        (error) => proceed(finalFailure(error)),
       );
     }
   }
@@ -144,9 +144,9 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
 
   #retryAfter(frame: Frame<Progress>, attempt: number, delayMs: number): void {
     const again = (): void => frame.inward();
-    if (delayMs > 0) frame.waitFor(this.clock.setTimer(delayMs, again));
-    else if (attempt % RETRIES_PER_TURN === 0 && !frame.call.sync)
-      (this.clock.nextTurn ?? nextTurn).call(this.clock, again);
+    if (frame.call.sync) frame.call.defer(again);
+    else if (delayMs > 0) frame.waitFor(this.clock.setTimer(delayMs, again));
+    else if (attempt % RETRIES_PER_TURN === 0) (this.clock.nextTurn ?? nextTurn).call(this.clock, again);
     else frame.call.defer(again);
   }
 }
