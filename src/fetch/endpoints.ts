@@ -18,6 +18,8 @@ interface Endpoint {
   inFlight: number;
 }
 
+const isOut = ({ command }: Endpoint): boolean => ['open', 'isolated', 'forced-open'].includes(command.stack.state);
+
 /** Chooses where each attempt goes. Each endpoint's own breaker is what skips it, probes it and takes it back. */
 export class Endpoints {
   readonly #all: readonly Endpoint[];
@@ -37,13 +39,22 @@ export class Endpoints {
   }
 
   async send(exchange: Exchange, path: string, options: CallOptions): Promise<unknown> {
+    const placeOf = ({ base }: Endpoint): string => new URL(base.href + path).href;
+    const survey = (): void => {
+      const up = this.#all.filter((endpoint) => !isOut(endpoint));
+      exchange.places = (up.length > 0 ? up : this.#all).map(placeOf);
+    };
+    // One that asked for a longer wait than has passed is left alone, even if the others refuse.
+    const waitedMs = Math.min(...exchange.places.map((place) => exchange.waitMsFor(place)));
+    const isDue = (endpoint: Endpoint): boolean => exchange.waitMsFor(placeOf(endpoint)) <= waitedMs;
     let refusal: unknown;
-    for (const endpoint of this.#ranked(exchange)) {
+    for (const endpoint of this.#ranked(exchange.tried, placeOf).filter(isDue)) {
       const sendings = exchange.tried.length;
       endpoint.inFlight++;
       try {
-        return await endpoint.command.call([exchange, new URL(endpoint.base.href + path)], options);
+        return await endpoint.command.call([exchange, new URL(placeOf(endpoint))], options);
       } catch (error) {
+        survey();
         const refused = isRefusal(failure(error)) && (exchange.overlaps || exchange.tried.length === sendings);
         if (!refused && !options.signal?.aborted) this.#faultsOf(endpoint).add(0);
         if (!refused) throw error;
@@ -51,9 +62,6 @@ export class Endpoints {
         refusal ??= error;
       } finally {
         endpoint.inFlight--;
-        exchange.canFailOver = this.#all.some(
-          ({ base, command }) => !exchange.tried.includes(base.origin) && !command.stack.breaker?.busy,
-        );
       }
     }
     throw refusal;
@@ -65,9 +73,7 @@ export class Endpoints {
   }
 
   /** The best first. Those that this call has tried come last, and those with an open circuit after them. */
-  #ranked({ tried }: Exchange): Endpoint[] {
-    const isOut = ({ command: { stack } }: Endpoint): boolean =>
-      ['open', 'isolated', 'forced-open'].includes(stack.state);
+  #ranked(tried: readonly string[], placeOf: (endpoint: Endpoint) => string): Endpoint[] {
     const usable = this.#all.filter((endpoint) => !isOut(endpoint));
     const start =
       this.#balance === 'ordered' || usable.length === 0
@@ -75,7 +81,7 @@ export class Endpoints {
         : (tried.length > 0 ? this.#turn : this.#turn++) % usable.length;
     const load = (endpoint: Endpoint): number =>
       this.#balance === 'least-loaded' ? endpoint.inFlight + this.#faultsOf(endpoint).total(0) : 0;
-    const lastTried = ({ base }: Endpoint): number => tried.lastIndexOf(base.origin);
+    const lastTried = (endpoint: Endpoint): number => (tried.length > 0 ? tried.lastIndexOf(placeOf(endpoint)) : 0);
     const inTurn = [...usable.slice(start), ...usable.slice(0, start)];
     return [...inTurn.sort((a, b) => lastTried(a) - lastTried(b) || load(a) - load(b)), ...this.#all.filter(isOut)];
   }

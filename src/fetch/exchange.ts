@@ -1,11 +1,12 @@
 import type { Repeat } from '../core/call.js';
 import { failure, isRefusal } from '../core/result.js';
 import type { Clock } from '../runtime/clock.js';
-import { HttpStatusError, isIdempotent, retryAfterMs, wasNotSent, withoutQuery } from './faults.js';
+import { HttpStatusError, isIdempotent, retryAfterMs, wasNotSent } from './faults.js';
 import type { Outgoing } from './outgoing.js';
+import { canFollowByHand, follow } from './redirects.js';
 import { release } from './response.js';
-
-export type Transport = (input: string | Request, init: RequestInit) => Promise<Response>;
+import { withoutSecrets } from './secrets.js';
+import type { Transport } from './transport.js';
 
 export interface Client {
   readonly transport: Transport;
@@ -17,40 +18,45 @@ export interface Client {
 /** Stands in for a response on its way through the policies, so that no event holds its URL. */
 export class Answered {
   readonly status: number;
-  readonly #response: Response;
+  readonly #open: () => Response;
 
-  constructor(response: Response) {
-    this.status = response.status;
-    this.#response = response;
+  constructor(status: number, open: () => Response) {
+    this.status = status;
+    this.#open = open;
   }
 
   static open(answered: Answered): Response {
-    return answered.#response;
+    return answered.#open();
   }
 }
+
+/** How a sending went wrong. One that has not ended so far can only have been cut short through its signal. */
+type Fault = { readonly response: Response } | { readonly error: unknown } | { readonly signal: AbortSignal };
 
 /** One call of fetch, over all its attempts. It says whether there may be another, and leaves no response unread. */
 export class Exchange implements Repeat {
   readonly outgoing: Outgoing;
-  readonly url: URL;
-  /** The origins that it was sent to. */
+  /** The URLs that it was sent to, one for each sending. */
   readonly tried: string[] = [];
-  /** Whether there is an endpoint that it has not been sent to. */
-  canFailOver = false;
+  /** The URLs that it can be sent to next: its own, or one for each endpoint that is up. */
+  places: readonly string[];
   readonly #client: Client;
   readonly #idempotent: boolean;
   /** Every response that has come and is not released. */
   readonly #responses = new Set<Response>();
   /** Sendings that a server may have acted on. */
   #delivered = 0;
-  #notBefore = 0;
-  #lastFault: { readonly response: Response } | { readonly error: unknown } | undefined;
+  /** What `Retry-After` asked for, by URL. */
+  readonly #notBefore = new Map<string, number>();
+  /** A 429 is about the caller and not the server, so its wait holds for every endpoint. */
+  #limitedUntil = 0;
+  #lastFault: Fault | undefined;
   #ended = false;
 
   constructor(client: Client, outgoing: Outgoing, url: URL) {
     this.#client = client;
     this.outgoing = outgoing;
-    this.url = url;
+    this.places = [url.href];
     this.#idempotent = client.idempotent ?? isIdempotent(outgoing.request);
   }
 
@@ -60,29 +66,29 @@ export class Exchange implements Repeat {
 
   get waitMs(): number {
     if (!this.outgoing.resendable || (this.#delivered > 0 && !this.#idempotent)) return Infinity;
-    return Math.max(0, this.#notBefore - this.#client.clock.now());
+    return Math.min(...this.places.map((place) => this.waitMsFor(place)));
   }
 
   /** When an endpoint dies, all its calls fail at once, and moving them adds nothing to the load that there was. */
   get free(): boolean {
-    return this.canFailOver && !!this.#lastFault && 'error' in this.#lastFault;
+    return !!this.#lastFault && 'error' in this.#lastFault && this.places.some((place) => !this.tried.includes(place));
+  }
+
+  waitMsFor(place: string): number {
+    return Math.max(0, Math.max(this.#notBefore.get(place) ?? 0, this.#limitedUntil) - this.#client.clock.now());
   }
 
   async send(url: URL, signal: AbortSignal): Promise<Answered> {
-    const { transport, isFault, clock } = this.#client;
-    this.#setFault(undefined);
-    this.tried.push(url.origin);
-    const args = this.outgoing.to(url, signal);
-    this.#delivered++;
+    const { isFault, clock } = this.#client;
+    this.#setFault({ signal });
+    this.tried.push(url.href);
     let response: Response;
     try {
-      response = await transport(...args);
+      response = await this.#deliver(url, signal);
     } catch (thrown) {
       // The request was checked when it was built, so whatever is thrown here comes from the network.
-      const error = withoutQuery(thrown, url);
-      if (signal.aborted) throw error;
-      if (wasNotSent(thrown, url)) this.#delivered--;
-      this.#setFault({ error });
+      const error = withoutSecrets(thrown, url);
+      if (!signal.aborted) this.#setFault({ error });
       throw error;
     }
     if (signal.aborted || this.#ended) {
@@ -90,17 +96,28 @@ export class Exchange implements Repeat {
       throw signal.reason;
     }
     this.#responses.add(response);
-    if (!isFault(response)) return new Answered(response);
+    const { status } = response;
+    try {
+      if (!isFault(response)) return new Answered(status, () => response);
+    } catch (mistake) {
+      // Thrown from here, it would be retried and held against the server.
+      return new Answered(status, () => {
+        throw mistake;
+      });
+    }
     this.#setFault({ response });
-    this.#notBefore = Math.max(this.#notBefore, clock.now() + retryAfterMs(response, clock.wallTime()));
-    throw new HttpStatusError(url.origin, response.status);
+    const until = clock.now() + retryAfterMs(response, clock.wallTime());
+    if (status === 429) this.#limitedUntil = Math.max(this.#limitedUntil, until);
+    else this.#notBefore.set(url.href, Math.max(this.#notBefore.get(url.href) ?? 0, until));
+    throw new HttpStatusError(url.origin, status);
   }
 
   /** What to give a caller whose call ended in `error`: the server's last word, if a refusal is all that followed it. */
   lastWord(error: unknown): Response {
     const last = error instanceof HttpStatusError || isRefusal(failure(error)) ? this.#lastFault : undefined;
-    if (last && 'response' in last) return last.response;
-    throw last ? last.error : error;
+    if (!last) throw error;
+    if ('response' in last) return last.response;
+    throw 'error' in last ? last.error : (last.signal.reason ?? error);
   }
 
   end(returned: Response | undefined): void {
@@ -108,7 +125,22 @@ export class Exchange implements Repeat {
     for (const response of this.#responses) if (response !== returned) release(response);
   }
 
-  #setFault(fault: { readonly response: Response } | { readonly error: unknown } | undefined): void {
+  async #deliver(url: URL, signal: AbortSignal): Promise<Response> {
+    const { transport } = this.#client;
+    const [input, init] = this.outgoing.to(url, signal);
+    const byHand = !this.#idempotent && this.outgoing.copyable && canFollowByHand(init);
+    this.#delivered++;
+    let response: Response;
+    try {
+      response = await transport(input, byHand ? { ...init, redirect: 'manual' } : init);
+    } catch (error) {
+      if ((byHand || init.redirect !== 'follow') && wasNotSent(error)) this.#delivered--;
+      throw error;
+    }
+    return byHand ? follow(transport, response, url, init) : response;
+  }
+
+  #setFault(fault: Fault): void {
     if (this.#lastFault && 'response' in this.#lastFault) {
       release(this.#lastFault.response);
       this.#responses.delete(this.#lastFault.response);

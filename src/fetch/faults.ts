@@ -52,38 +52,15 @@ const NOT_SENT = [
 interface NetworkError {
   readonly code?: string;
   readonly syscall?: string;
-  readonly address?: string;
-  readonly port?: number;
-  readonly hostname?: string;
   readonly cause?: unknown;
   readonly errors?: readonly unknown[];
 }
 
-/** Whether it is certain that the server at `url` never saw the request. */
-export function wasNotSent(error: unknown, url: URL, depth = 0): boolean {
-  const { code = '', syscall, address, port, hostname, cause, errors } = Object(error) as NetworkError;
+/** Whether the error is a failure to connect, so that no server saw the request that it is about. */
+export function wasNotSent(error: unknown, depth = 0): boolean {
+  const { code = '', syscall, cause, errors } = Object(error) as NetworkError;
   if (depth > 4) return false;
   // One failure for each address of the host.
-  if (Array.isArray(errors) && errors.length > 0) return errors.every((each) => wasNotSent(each, url, depth + 1));
-  if (!NOT_SENT.includes(code) && syscall !== 'connect')
-    return cause !== undefined && wasNotSent(cause, url, depth + 1);
-  // A failure to reach some other place came after a redirect, and so after this server had acted.
-  const ownPort = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
-  const isAddress = /^[\d.]+$/.test(url.hostname);
-  return (
-    (port ?? ownPort) === ownPort &&
-    (hostname ?? url.hostname) === url.hostname &&
-    (!isAddress || (address ?? url.hostname) === url.hostname)
-  );
-}
-
-/** Some runtimes repeat the whole URL in a network error. Any other error stays as it is. */
-export function withoutQuery(error: unknown, { search, origin }: URL): unknown {
-  const tells = (value: unknown): boolean => typeof value === 'string' && value.includes(search);
-  if (!search || !(error instanceof Error) || ![error.message, ...Object.values(error)].some(tells)) return error;
-  const { code } = error as NetworkError;
-  return Object.assign(
-    new TypeError(`fetch failed for ${origin}: ${error.message.replaceAll(search, '')}`),
-    code && { code },
-  );
+  if (Array.isArray(errors) && errors.length > 0) return errors.every((each) => wasNotSent(each, depth + 1));
+  return NOT_SENT.includes(code) || syscall === 'connect' || (cause !== undefined && wasNotSent(cause, depth + 1));
 }

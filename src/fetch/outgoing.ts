@@ -1,5 +1,7 @@
 import { type Clock, sleep } from '../runtime/clock.js';
 import { ignore } from '../runtime/host.js';
+import { onAbort } from '../runtime/signals.js';
+import { headersOf } from './secrets.js';
 
 export const MAX_KEPT_BYTES = 1024 * 1024;
 /** A body that takes longer to read is being produced as it goes, and the server may be waiting for its start. */
@@ -18,6 +20,17 @@ const FIELDS = [
   'referrer',
   'referrerPolicy',
 ] as const;
+
+/** The options as own properties. They may be getters of a class: a `Request` is often given in their place. */
+function plain(given: RequestInit | undefined): RequestInit {
+  const init: Record<string, unknown> = { ...given };
+  for (const field of [...FIELDS, 'body', 'duplex']) {
+    const value = (given as typeof init | undefined)?.[field];
+    if (value === undefined) delete init[field];
+    else init[field] = field === 'headers' ? headersOf(value as HeadersInit) : value;
+  }
+  return init;
+}
 
 async function readUpToLimit(body: ReadableStream<Uint8Array>): Promise<Blob | undefined> {
   const reader = body.getReader();
@@ -52,11 +65,14 @@ export class Outgoing {
   /** Settles when it is worth sending. */
   readonly ready: Promise<unknown> | undefined;
   readonly #init: RequestInit;
+  readonly #cameAsRequest: boolean;
   #body: BodyInit | null | undefined;
   #spent = false;
 
   /** @throws {TypeError} As fetch would, for an invalid method, header or body. */
-  constructor(input: URL | Request, init: RequestInit | undefined, clock: Clock) {
+  constructor(input: URL | Request, options: RequestInit | undefined, clock: Clock, signal: AbortSignal | undefined) {
+    const init = plain(options);
+    this.#cameAsRequest = input instanceof Request;
     this.request = new Request(input, {
       ...(input instanceof Request && { referrer: input.referrer, referrerPolicy: input.referrerPolicy }),
       ...init,
@@ -65,13 +81,13 @@ export class Outgoing {
     const { request } = this;
     // Options that only the runtime knows, such as Node's `dispatcher`, are passed on.
     this.#init = { ...init, ...Object.fromEntries(FIELDS.map((field) => [field, request[field]])) };
-    const given = init?.body;
+    const given = init.body;
     if (given instanceof FormData && !isSmall(given)) {
       // Files are read as they are sent. Each sending has its own boundary, and so must set its own content type.
-      if (!new Headers(init?.headers).has('content-type')) request.headers.delete('content-type');
+      if (!new Headers(init.headers).has('content-type')) request.headers.delete('content-type');
       this.#body = given;
     } else if (given !== undefined && given !== null && !(given instanceof FormData)) this.#body = copyOf(given);
-    else if (request.body) this.ready = this.#keepBody(clock);
+    else if (request.body) this.ready = this.#keepBody(clock, signal);
     else this.#body = null;
   }
 
@@ -88,20 +104,24 @@ export class Outgoing {
   to(url: URL, signal: AbortSignal): [input: string | Request, init: RequestInit] {
     const { request } = this;
     const init = { ...this.#init, signal };
-    if (this.#body !== undefined) return [url.href, { ...init, body: this.#body }];
+    const sameUrl = url.href === request.url;
+    // A request may hold what cannot be read from it: the length of its body, or Node's `dispatcher`.
+    if (this.#body !== undefined)
+      return [sameUrl && this.#cameAsRequest ? request : url.href, { ...init, body: this.#body }];
     this.#spent = true;
-    // The request itself may know the length of its body, which a stream taken from it does not.
-    if (url.href === request.url) return [request, { ...init, body: undefined } as RequestInit];
+    if (sameUrl) return [request, { ...init, body: undefined } as RequestInit];
     return [url.href, { ...init, body: request.body, duplex: 'half' } as RequestInit];
   }
 
-  async #keepBody(clock: Clock): Promise<void> {
+  async #keepBody(clock: Clock, signal: AbortSignal | undefined): Promise<void> {
     const waiting = new AbortController();
+    const watch = signal && onAbort(signal, () => waiting.abort());
     const kept = readUpToLimit(this.request.clone().body as ReadableStream<Uint8Array>).then((body) => {
       this.#body = body;
     });
     // A body that fails will fail the sending too, which reports it.
     await Promise.race([kept.catch(ignore), sleep(clock, BODY_WAIT_MS, waiting.signal).catch(ignore)]);
     waiting.abort();
+    watch?.cancel();
   }
 }

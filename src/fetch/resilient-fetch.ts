@@ -1,9 +1,9 @@
 import { define } from '../commands/command.js';
 import type { Definition } from '../commands/definition.js';
-import { asRegistry, type CommandRegistry } from '../commands/registry.js';
+import { asRegistry, type CommandRegistry, createRegistry } from '../commands/registry.js';
 import type { Section } from '../commands/settings/shape.js';
-import { accept } from '../core/call.js';
-import { decide } from '../core/options.js';
+import { priorityRule } from '../core/call.js';
+import { checkOptions, decide, nonNegative, rule } from '../core/options.js';
 import type { CallOptions, Context, Policy } from '../core/types.js';
 import type { FallbackContext } from '../policies/fallback.js';
 import { timeout } from '../policies/timeout.js';
@@ -22,6 +22,7 @@ import {
 import { Origins } from './origins.js';
 import { Outgoing } from './outgoing.js';
 import { guardBody } from './response.js';
+import { isProtected, transportsOf } from './transport.js';
 import { isHttp, parseEndpoint, parseUrl, relativePart } from './urls.js';
 
 export type { Fetch, ResilientFetchOptions };
@@ -44,11 +45,16 @@ interface Routes {
 
 const unnamed = new WeakMap<CommandRegistry, number>();
 
-function nextName(registry: CommandRegistry): string {
-  const count = (unnamed.get(registry) ?? 0) + 1;
-  unnamed.set(registry, count);
-  return count === 1 ? 'fetch' : `fetch-${count}`;
+function nameOf(given: string | undefined, registry: CommandRegistry): string {
+  const last = unnamed.get(registry) ?? 0;
+  const name = given ?? (last === 0 ? 'fetch' : `fetch-${last + 1}`);
+  // A name of this form that the user chose is taken too.
+  const numbered = /^fetch(?:-(\d{1,9}))?$/.exec(name);
+  if (numbered) unnamed.set(registry, Math.max(last, Number(numbered[1] ?? 1)));
+  return name;
 }
+
+const callRules = { priority: priorityRule, cost: nonNegative, data: rule('anything', () => true) };
 
 const send = ({ signal }: Context, exchange: Exchange, url: URL): Promise<Answered> => exchange.send(url, signal);
 
@@ -68,6 +74,8 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
   });
 
   if (!options.endpoints) {
+    // Origins get their commands later, and a mistake in the settings must not wait for the first call.
+    define({ ...forOrigin('*'), registry: createRegistry() });
     const origins = new Origins(registry, options.maxOrigins ?? 1_000, (origin) =>
       define({ ...forOrigin(origin), fallback }),
     );
@@ -89,7 +97,9 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
     url: URL,
     callOptions: CallOptions | undefined,
   ): Promise<unknown> => endpoints.send(exchange, url.href.slice(first.length), { ...callOptions, signal });
-  const attempts = define({ ...base, name, run, fallback, pool: { name, maxConcurrent: Infinity } }, ATTEMPTS_ONLY);
+  // Not the group's pool, or other commands of the group would lose their limit.
+  const unlimited = { name: `${name}:endpoints`, maxConcurrent: Infinity };
+  const attempts = define({ ...base, name, run, fallback, pool: unlimited }, ATTEMPTS_ONLY);
   return { resolve: (url) => new URL(first + relativePart(url, bases)), commandFor: () => attempts, commandOf };
 }
 
@@ -117,13 +127,12 @@ function idleLimitOf(command: Definition): Policy {
 export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFetch {
   const settings = commandOptionsOf(options);
   const registry = asRegistry(options.registry);
-  const { name = nextName(registry), failWhen = isFaultStatus, idempotent } = options;
+  const { failWhen = isFaultStatus, idempotent } = options;
+  const name = nameOf(options.name, registry);
   const routes = routesOf(name, settings, options);
-  const atCreation = globalThis.fetch;
+  const transports = transportsOf(options.fetch);
   const client: Client = {
-    // The global is looked up late, so that a test can replace it, unless it has been replaced by this very client.
-    transport:
-      options.fetch ?? ((input, init) => ('with' in globalThis.fetch ? atCreation : globalThis.fetch)(input, init)),
+    transport: transports.send,
     isFault: (response) => decide(name, 'failWhen', failWhen, response),
     idempotent,
     clock: registry.hub.clock,
@@ -134,12 +143,13 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     init: RequestInit | undefined,
     callOptions: FetchCallOptions | undefined,
   ): Promise<Response> {
+    if (isProtected(init)) return transports.passOn(input instanceof URL ? input.href : input, init ?? {});
     const request = input instanceof Request ? input : undefined;
     const url = routes.resolve(request?.url ?? String(input));
     const signal = (init?.signal === undefined ? request?.signal : init.signal) ?? undefined;
     if (!isHttp(url)) return client.transport(request ?? url.href, init ?? {});
     signal?.throwIfAborted();
-    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock), url);
+    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url);
     if (exchange.outgoing.ready) await exchange.outgoing.ready;
 
     let response: Response | undefined;
@@ -155,13 +165,14 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     } finally {
       exchange.end(response);
     }
-    return guardBody(response, idleLimitOf(routes.commandOf(exchange.tried.at(-1) ?? url.origin)), signal, request);
+    const { origin } = new URL(exchange.tried.at(-1) ?? url);
+    return guardBody(response, idleLimitOf(routes.commandOf(origin)), signal, request);
   }
 
   const withOptions = (callOptions?: FetchCallOptions): ResilientFetch =>
     Object.assign((input: string | URL | Request, init?: RequestInit) => call(input, init, callOptions), {
       with(more: FetchCallOptions) {
-        accept(more);
+        checkOptions('fetch.with', more, callRules);
         return withOptions({ ...callOptions, ...more });
       },
     });

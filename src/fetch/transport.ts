@@ -1,0 +1,22 @@
+export type Transport = (input: string | Request, init: RequestInit) => Promise<Response>;
+
+/** On the options of a request that a client has handed to the global `fetch`, which may well be a client too. */
+const PROTECTED = Symbol.for('seawall.protected');
+
+export interface Transports {
+  /** For a client's own attempts. */
+  readonly send: Transport;
+  /** For a request that is protected already. Taking it for a new call would loop, or multiply the retries. */
+  readonly passOn: Transport;
+}
+
+export const isProtected = (init: RequestInit | undefined): boolean => PROTECTED in Object(init);
+
+export function transportsOf(given: Transport | undefined): Transports {
+  const beneath = given ?? globalThis.fetch;
+  // Browsers refuse a fetch that is called as a method of another object.
+  const passOn: Transport = (input, init) => beneath(input, init);
+  // The global is looked up late, so that a test or a tracer can still replace it.
+  const global: Transport = (input, init) => globalThis.fetch(input, { ...init, [PROTECTED]: true } as RequestInit);
+  return { send: given ? passOn : global, passOn };
+}
