@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Context, Env, MiddlewareHandler } from 'hono';
 import type { AnyPolicy } from '../core/types.js';
+import { onAbort } from '../runtime/signals.js';
 import { Admission, type GuardOptions, type Refusal } from '../server/admission.js';
 import { departureOf, endOf } from '../server/connection.js';
 
@@ -18,6 +19,8 @@ interface NodeBindings {
   readonly outgoing?: ServerResponse;
 }
 
+const CLIENT_LEFT = 499;
+
 const refuse = ({ status, headers, body }: Refusal, context: Pick<Context, 'body'>): Response =>
   context.body(body, status, headers);
 
@@ -33,6 +36,15 @@ async function endOfBody<E extends Env>(context: Context<E>, left: AbortSignal):
     () => response.status,
     () => response.status,
   );
+}
+
+/** Neither a handler nor a body that nobody reads ends just because the client has left. */
+function untilLeft(ended: Promise<number>, left: AbortSignal): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const watch = onAbort(left, () => resolve(CLIENT_LEFT));
+    if (left.aborted) resolve(CLIENT_LEFT);
+    ended.then(resolve, reject).then(() => watch.cancel());
+  });
 }
 
 /**
@@ -55,13 +67,19 @@ export function guard<E extends Env = Env>(policy: AnyPolicy, options: HonoGuard
         const sent = onNode && endOf(outgoing, left);
         const handled = next().then(() => ({ ended: sent || endOfBody(context, left) }));
         handled.then(() => resolve(undefined), reject);
-        return sent || (await handled).ended;
+        return (
+          sent ||
+          untilLeft(
+            handled.then(({ ended }) => ended),
+            left,
+          )
+        );
       };
       admission
         .run(context, left, serve)
         .then(async (refusal) => {
           // Hono wants a response even for a client that has left the queue.
-          if (!served) resolve(refusal ? await respond(refusal, context) : new Response(null, { status: 499 }));
+          if (!served) resolve(refusal ? await respond(refusal, context) : new Response(null, { status: CLIENT_LEFT }));
         })
         .catch(reject);
     });

@@ -9,12 +9,14 @@ const departures = new WeakMap<object, AbortSignal>();
  * Aborts when the client is gone. There is one for each connection, because a signal costs more than all the rest of
  * a guard, and because a response that is queued behind another on its connection is never told.
  */
-export function departureOf({ socket }: IncomingMessage): AbortSignal {
+export function departureOf({ socket, httpVersionMajor }: IncomingMessage): AbortSignal {
   let signal = departures.get(socket);
   if (!signal) {
     const controller = new AbortController();
     if (socket.destroyed) controller.abort();
-    else socket.once('close', () => controller.abort());
+    // In HTTP/2 the socket is the request's stream, which closes after a whole response too. Serverless adapters have
+    // a stand-in without events.
+    else socket.once?.(httpVersionMajor === 2 ? 'aborted' : 'close', () => controller.abort());
     signal = controller.signal;
     departures.set(socket, signal);
   }

@@ -22,8 +22,8 @@ function refuse({ status, headers, body }: Refusal, _: IncomingMessage, response
 
 function fail(response: ServerResponse, error: unknown): void {
   warn('A guarded request failed', error);
-  if (response.headersSent) response.destroy();
-  else response.writeHead(500).end();
+  if (!response.headersSent) response.writeHead(500, { 'content-length': 0 }).end();
+  else if (!response.writableEnded) response.destroy();
 }
 
 /**
