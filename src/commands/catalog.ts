@@ -38,13 +38,13 @@ export class Catalog {
 
     const pool = this.pools.get(identity.pool) ?? new Pool(this.#hub, identity.pool);
     this.pools.set(pool.name, pool);
+    if (Object.keys(poolCode).length > 0) pool.claims.set(name, newSection(pool.claims.get(name) ?? {}, poolCode));
     const code = newSection(pool.code, poolCode);
-    const resized = !sameSettings(code, pool.code);
-    const kind = identity.inWorker ? 'threads' : 'loop';
-    const firstOfKind = !known && ++pool.users[kind] === 1;
-    pool.code = code;
-    if (resized || firstOfKind) pool.apply(resolvePool(pool.name, code, this.sources));
-    if (resized) for (const stack of this.stacks.values()) if (stack.pool === pool) stack.apply();
+    const inUse = pool.users.loop + pool.users.threads > 0;
+    const firstOfKind = !known && ++pool.users[identity.inWorker ? 'threads' : 'loop'] === 1;
+    if (inUse) this.#recode(pool, code);
+    else pool.code = code;
+    if (firstOfKind) pool.apply(resolvePool(pool.name, code, this.sources));
     if (!resolution) return known as Stack;
 
     const stack = new Stack(this.#hub, identity, pool);
@@ -59,12 +59,13 @@ export class Catalog {
     this.watched.get(name)?.stop();
     const stack = this.stacks.get(name);
     if (!stack) return this.watched.delete(name);
-    const { users, threads } = stack.pool;
+    const { pool } = stack;
+    const { users, threads, claims } = pool;
     users[stack.identity.inWorker ? 'threads' : 'loop']--;
     if (users.loop + users.threads === 0) {
-      this.pools.delete(stack.pool.name);
+      this.pools.delete(pool.name);
       void threads?.close();
-    }
+    } else if (claims.delete(name)) this.#recode(pool, newSection(...claims.values()));
     return this.stacks.delete(name);
   }
 
@@ -101,10 +102,18 @@ export class Catalog {
     for (const stack of this.stacks.values()) stack.apply();
   }
 
-  namesIn(scope: Scope): Set<string> {
+  /** A watched policy has statistics and breakers, but takes no settings. */
+  namesIn(scope: Scope, withWatched = true): Set<string> {
     if (scope === 'pools') return new Set(this.pools.keys());
-    const monitors = [...this.stacks.values(), ...this.watched.values()].map(({ monitor }) => monitor);
-    return new Set(monitors.map(({ name, group }) => (scope === 'groups' ? group : name)));
+    const all = [...this.stacks.values(), ...(withWatched ? this.watched.values() : [])];
+    return new Set(all.map(({ monitor }) => (scope === 'groups' ? monitor.group : monitor.name)));
+  }
+
+  #recode(pool: Pool, code: Section): void {
+    if (sameSettings(code, pool.code)) return;
+    pool.code = code;
+    pool.apply(resolvePool(pool.name, code, this.sources));
+    for (const stack of this.stacks.values()) if (stack.pool === pool) stack.apply();
   }
 
   #refuseConflicts(identity: Identity, poolCode: Section): void {

@@ -1,5 +1,5 @@
 import { accept, type Work } from '../core/call.js';
-import { callback, check, either, flag, object, type Rules, text } from '../core/options.js';
+import { callback, check, checkOptions, either, flag, object, type Rules, rule, text } from '../core/options.js';
 import { openStream } from '../core/stream-call.js';
 import type { CallOptions, Context, Handle, StreamItem } from '../core/types.js';
 import { type FallbackContext, fallbackSpec } from '../policies/fallback.js';
@@ -37,14 +37,16 @@ type ResultOf<F> = F extends readonly (infer Step)[]
     ? Awaited<T>
     : never;
 type Step<R> = (context: FallbackContext<ResultOf<R>>, ...args: ArgsOf<R>) => unknown;
-type Fallbacks<R> = Step<R> | readonly Step<R>[];
+type Fallbacks<R> = Step<R> | readonly Step<R>[] | undefined;
+/** A substitute that fits the work's own type adds nothing: `number[] | never[]` would be of little use. */
+type Joined<Own, Substitute> = Own | Exclude<Substitute, Own>;
 
 export interface CommandOptions<R extends Run = Run, F extends Fallbacks<R> = never> extends CommandCommonOptions {
   /** The key to its settings, statistics and state. */
   readonly name: string;
   readonly run: R;
   /** Answers after a fault or a refusal. A list is tried in turn. */
-  readonly fallback?: F | Fallbacks<NoInfer<R>> | undefined;
+  readonly fallback?: F | Fallbacks<NoInfer<R>>;
   /** Returned values that are faults. Without a fallback the caller still gets the last one. */
   readonly failWhen?: ((value: ResultOf<NoInfer<R>>) => boolean) | undefined;
   /** Calls with equal keys may share an answer. Without it the command never caches. */
@@ -142,12 +144,30 @@ export function define(options: object, fixed?: Section): Definition {
   return new Definition(stack, { work: inPool?.(stack.pool) ?? work, fallback, cacheKey, ignore, failWhen });
 }
 
+/** A setting such as `timeoutMs` would be ignored here. The values are for the call and its policies to check. */
+const anything = rule('anything', () => true);
+const callRules: Rules = { signal: anything, priority: anything, partition: anything, cost: anything, data: anything };
+
 /** Each command is a function of its own, and finds the rest here. */
 interface Bound {
   readonly definition: Definition;
   readonly streaming: boolean;
   readonly options: CallOptions | undefined;
 }
+
+const BOUND = Symbol('bound');
+type Bearer = { readonly [BOUND]: Bound };
+
+/** What `explain` reads. On a prototype, because `with` makes a command for each call and own getters are slow to make. */
+const explainable = {
+  __proto__: Function.prototype,
+  get members() {
+    return (this as unknown as Bearer)[BOUND].definition.members;
+  },
+  get findings() {
+    return findingsOf((this as unknown as Bearer)[BOUND].definition.stack);
+  },
+};
 
 export function bind(bound: Bound): Command<unknown[]> {
   const { definition, streaming, options } = bound;
@@ -156,23 +176,20 @@ export function bind(bound: Bound): Command<unknown[]> {
   };
   const stream = (...args: unknown[]): AsyncIterableIterator<unknown> =>
     streaming ? definition.stream(args, options) : openStream({ route: undefined }, once, options, [args]);
-  const call = streaming
-    ? (...args: unknown[]) => stream(...args)
-    : (...args: unknown[]) => definition.call(args, options);
-  return Object.defineProperties(call, {
-    name: { value: definition.stack.identity.name },
-    stream: { value: stream },
-    invalidate: { value: (...args: unknown[]) => definition.invalidate(args, options) },
-    with: {
-      value(more: CallOptions) {
-        accept(more);
-        return bind({ ...bound, options: options ? { ...options, ...more } : more });
-      },
+  const { name } = definition.stack.identity;
+  // The key gives the function its name.
+  const call = { [name]: (...args: unknown[]) => (streaming ? stream(...args) : definition.call(args, options)) }[name];
+  return Object.assign(Object.setPrototypeOf(call, explainable), {
+    [BOUND]: bound,
+    stream,
+    invalidate: (...args: unknown[]) => definition.invalidate(args, options),
+    with(more: CallOptions) {
+      check('with', 'options', more, object);
+      accept(more);
+      checkOptions('with', more, callRules);
+      return bind({ definition, streaming, options: { ...options, ...more } });
     },
-    // For `explain`.
-    members: { get: () => definition.members },
-    findings: { get: () => findingsOf(definition.stack) },
-  }) as Command<unknown[]>;
+  });
 }
 
 /**
@@ -188,10 +205,10 @@ export function bind(bound: Bound): Command<unknown[]> {
  */
 export function command<R extends Run, const F extends Fallbacks<R> = never>(
   options: CommandOptions<R, F>,
-): Command<ArgsOf<R>, ResultOf<R> | ResultOf<F>>;
+): Command<ArgsOf<R>, Joined<ResultOf<R>, ResultOf<F>>>;
 export function command<R extends StreamRun, const F extends Fallbacks<R> = never>(
   options: StreamCommandOptions<R, F>,
-): StreamCommand<ArgsOf<R>, StreamItem<ResultOf<R> | ResultOf<F>>>;
+): StreamCommand<ArgsOf<R>, Joined<StreamItem<ResultOf<R>>, StreamItem<ResultOf<F>>>>;
 export function command(options: object): unknown {
   return bind({ definition: define(options), streaming: !!(options as Section).stream, options: undefined });
 }

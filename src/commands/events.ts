@@ -62,18 +62,36 @@ export type RegistryEvent =
   | WebhookErrorEvent
   | ShutdownEvent;
 
-/** Those that are heard without listening to each call. */
-const RARE: readonly RegistryEvent['type'][] = [
-  'config',
-  'configError',
-  'action',
-  'alert',
-  'webhookError',
-  'shutdown',
-  'break',
-  'halfOpen',
-  'reset',
-];
+/** Whether hearing a type takes listening to each call. */
+const PER_CALL: Readonly<Record<RegistryEvent['type'], boolean>> = {
+  config: false,
+  configError: false,
+  action: false,
+  alert: false,
+  webhookError: false,
+  shutdown: false,
+  break: false,
+  halfOpen: false,
+  reset: false,
+  call: true,
+  retry: true,
+  giveUp: true,
+  reject: true,
+  timeout: true,
+  queue: true,
+  reclaim: true,
+  hit: true,
+  miss: true,
+  stale: true,
+  refreshError: true,
+  storeError: true,
+  fallback: true,
+  fallbackError: true,
+  hedge: true,
+  overflow: true,
+  inject: true,
+};
+export const EVENT_TYPES: readonly string[] = Object.keys(PER_CALL);
 
 interface Subscription {
   readonly type: RegistryEvent['type'] | undefined;
@@ -108,7 +126,7 @@ export class RegistryEvents {
   #replace(subscriptions: readonly Subscription[]): void {
     const wasBusy = this.busy;
     this.#subscriptions = subscriptions;
-    this.busy = subscriptions.some(({ type }) => !type || !RARE.includes(type));
+    this.busy = subscriptions.some(({ type }) => !type || PER_CALL[type]);
     if (this.busy !== wasBusy) this.#onBusyChange();
   }
 }

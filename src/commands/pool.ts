@@ -27,7 +27,9 @@ export interface Threads {
 /** The capacity that some commands share. Work in threads is counted apart from work on the event loop. */
 export class Pool {
   readonly name: string;
-  /** What the definitions of its commands say about it. */
+  /** What the definitions of its commands say about it, by command. */
+  readonly claims = new Map<string, Section>();
+  /** All of the claims together. */
   code: Section = newSection();
   settings!: EffectivePool;
   threads: Threads | undefined;

@@ -36,7 +36,7 @@ export interface WatchOptions {
 /** Holds commands by name, with their settings and statistics. */
 export interface Registry {
   /**
-   * Applies a document to the commands there are and to those defined later. Calls in flight end as they began.
+   * Applies a document to the commands there are and to those defined later. Calls in flight go on.
    * @throws {ConfigError} If any of it is invalid. Nothing changes then.
    */
   configure(configuration: Configuration, options?: ConfigureOptions): ConfigureResult;
@@ -48,8 +48,8 @@ export interface Registry {
   health(options?: HealthOptions): Health;
 
   /** Sets something as an operator: above every source and layer, until it is undone. */
-  override(target: { readonly pool: string }, settings: PoolSettings): void;
-  override(target: Target & { readonly pool?: never }, settings: CommandSettings): void;
+  override(target: { readonly pool: string }, settings: PoolSettings): ConfigureResult;
+  override(target: Target & { readonly pool?: never }, settings: CommandSettings): ConfigureResult;
   /** Takes back one override, such as `'force'` or `'breaker.breakMs'`, or all of a target's. */
   undo(target: Target, setting?: string): void;
   /** Closes the breakers of a target and makes them forget past calls. */
@@ -69,7 +69,7 @@ export interface Registry {
   shedWith(policy: AnyPolicy): Unsubscribe;
   /** Lets the `chaos` setting take effect. */
   allowChaos(): void;
-  /** Forgets a command or a watched policy, and says whether there was one. Its calls go on, unseen and unconfigured. */
+  /** Forgets a command or a watched policy, and says whether there was one. It can still be called, with its last settings. */
   remove(name: string): boolean;
   /**
    * Refuses new calls with an `OverloadError`, lets running ones end, and cancels those that outlast `graceMs`.

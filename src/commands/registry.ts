@@ -6,7 +6,7 @@ import { systemClock } from '../runtime/clock.js';
 import { Alerts } from './alerts/alerts.js';
 import { type Health, type HealthOptions, healthOf } from './alerts/health.js';
 import { Catalog } from './catalog.js';
-import type { RegistryEvent } from './events.js';
+import { EVENT_TYPES, type RegistryEvent } from './events.js';
 import { Hub } from './hub.js';
 import type { ConfigureOptions, ConfigureResult, Registry, RegistryOptions, WatchOptions } from './registry-types.js';
 import { type CommandDetails, detailsOf, settingsOf, statisticsOf, unknownName } from './report.js';
@@ -14,7 +14,7 @@ import { type Action, documentOf, locate, type Override, overridesAfter, type Ta
 import { readDocument } from './settings/schema.js';
 import type { Source, Unmatched } from './settings/sources.js';
 import type { Configuration, SettingsReport } from './settings/types.js';
-import { type ShutdownOptions, type ShutdownResult, shutDown } from './shutdown.js';
+import { Shutdown, type ShutdownOptions, type ShutdownResult } from './shutdown.js';
 import type { Snapshot } from './stats/snapshot.js';
 import { Watched } from './watched.js';
 
@@ -24,6 +24,7 @@ export type { Registry };
 export const OPERATOR = 'operator';
 
 const names = rule('a list of names', (value) => Array.isArray(value) && value.every(text.test));
+const eventType = rule(`one of ${EVENT_TYPES.join(', ')}`, (value) => EVENT_TYPES.includes(value as string));
 
 /** A registry with what the other entry points need of it. */
 export class CommandRegistry implements Registry {
@@ -31,7 +32,7 @@ export class CommandRegistry implements Registry {
   readonly catalog: Catalog;
   readonly #alerts: Alerts;
   readonly #overrides = new Map<string, readonly Override[]>();
-  #shutdown: Promise<ShutdownResult> | undefined;
+  #shutdown: Shutdown | undefined;
 
   constructor(options: RegistryOptions = {}) {
     checkOptions('createRegistry', options, { clock: clockRule, allowChaos: flag });
@@ -82,11 +83,14 @@ export class CommandRegistry implements Registry {
     return healthOf(this.snapshot(), this.hub.closed, options.requires ?? []);
   }
 
-  override(target: Target, settings: object): void {
+  override(target: Target, settings: object): ConfigureResult {
     this.act({ action: 'set', target, settings });
+    const path = locate(target).join('.');
+    return { unmatched: this.#unmatched().filter((entry) => entry.source === OPERATOR && entry.path === path) };
   }
 
   undo(target: Target, setting?: string): void {
+    if (setting !== undefined) check('undo', 'the setting', setting, text);
     this.act({ action: 'undo', target, setting });
   }
 
@@ -95,6 +99,9 @@ export class CommandRegistry implements Registry {
   }
 
   act(action: Action): void {
+    const [scope, name = ''] = locate(action.target);
+    if (action.action === 'set' && scope === 'commands' && this.catalog.watched.has(name))
+      unknownName(this.catalog, name);
     if (action.action !== 'reset')
       this.setOverrides(OPERATOR, overridesAfter(this.#overrides.get(OPERATOR) ?? [], action));
     this.acted(action, OPERATOR);
@@ -116,6 +123,7 @@ export class CommandRegistry implements Registry {
   ): Unsubscribe {
     const [type, listener] = args.length === 1 ? [undefined, args[0]] : args;
     check('registry', 'a listener', listener, callback);
+    if (args.length > 1) check('registry', 'the type of event', type, eventType);
     return this.hub.events.on({ type, listener });
   }
 
@@ -156,12 +164,12 @@ export class CommandRegistry implements Registry {
 
   async shutdown(options: ShutdownOptions = {}): Promise<ShutdownResult> {
     checkOptions('shutdown', options, { graceMs: nonNegative });
-    this.#shutdown ??= shutDown(this.hub, options.graceMs ?? 10_000);
-    return this.#shutdown;
+    this.#shutdown ??= new Shutdown(this.hub);
+    return this.#shutdown.within(options.graceMs ?? 10_000);
   }
 
   #unmatched(): Unmatched[] {
-    return this.catalog.sources.unmatched((scope) => this.catalog.namesIn(scope));
+    return this.catalog.sources.unmatched((scope, withWatched) => this.catalog.namesIn(scope, withWatched));
   }
 
   /** A fleet's reset reaches every process, whether or not it has that command. */

@@ -6,6 +6,7 @@ import type { Catalog } from './catalog.js';
 import { findingsOf } from './findings.js';
 import { nearest } from './settings/names.js';
 import { entriesOf, resolveCommand, resolvePool, type SettingEntry } from './settings/resolve.js';
+import { ConfigError } from './settings/shape.js';
 import type { Stack } from './stack.js';
 import type { StateChange } from './stats/monitor.js';
 import { byName, type CommandSnapshot, groupBy, groupsOf, type Snapshot } from './stats/snapshot.js';
@@ -20,7 +21,10 @@ export interface CommandDetails {
   readonly chaosAllowed: boolean;
 }
 
+/** @throws {TypeError} Saying why there are no settings under this name. */
 export function unknownName(catalog: Catalog, name: string): never {
+  if (catalog.watched.has(name))
+    throw new ConfigError(`registry: "${name}" is a watched policy, which keeps its own settings`);
   const guess = nearest(String(name), [...catalog.namesIn('commands')]);
   throw new TypeError(`registry: there is no command "${name}"${guess ? `; did you mean ${guess}?` : ''}`);
 }

@@ -1,4 +1,5 @@
 import { unwanted } from '../core/result.js';
+import type { Timer } from '../runtime/clock.js';
 import type { Hub } from './hub.js';
 
 export interface ShutdownOptions {
@@ -11,24 +12,43 @@ export interface ShutdownResult {
   readonly cancelled: number;
 }
 
-export async function shutDown(hub: Hub, graceMs: number): Promise<ShutdownResult> {
-  const { calls, clock, closers, events } = hub;
-  hub.closed = true;
-  events.emit({ type: 'shutdown' });
-  if (calls.size > 0 && graceMs > 0) {
-    await new Promise<void>((resolve) => {
-      const timer = clock.setTimer(graceMs, resolve);
-      hub.onIdle = () => {
-        timer.cancel();
-        resolve();
-      };
-    });
+/** A registry's one shutdown. Asking again can bring its end forward, as a second signal to a process should. */
+export class Shutdown {
+  readonly #hub: Hub;
+  readonly #result: Promise<ShutdownResult>;
+  #endGrace!: () => void;
+  #timer: Timer | undefined;
+
+  constructor(hub: Hub) {
+    this.#hub = hub;
+    this.#result = new Promise<void>((resolve) => {
+      hub.onIdle = this.#endGrace = resolve;
+    }).then(() => this.#finish());
   }
-  const cancelled = calls.size;
-  for (let place = calls.first; place; place = calls.first) {
-    place.cancel();
-    place.value.abort(unwanted('The registry has shut down'));
+
+  within(graceMs: number): Promise<ShutdownResult> {
+    const hub = this.#hub;
+    if (!hub.closed) {
+      hub.closed = true;
+      hub.events.emit({ type: 'shutdown' });
+    }
+    if (hub.calls.size === 0 || graceMs === 0) this.#endGrace();
+    else if (hub.clock.now() + graceMs < (this.#timer?.dueAt ?? Infinity)) {
+      this.#timer?.cancel();
+      this.#timer = hub.clock.setTimer(graceMs, this.#endGrace);
+    }
+    return this.#result;
   }
-  await Promise.allSettled(Array.from(closers, async (close) => close()));
-  return { cancelled };
+
+  async #finish(): Promise<ShutdownResult> {
+    const { calls, closers } = this.#hub;
+    const cancelled = calls.size;
+    for (let place = calls.first; place; place = calls.first) {
+      place.cancel();
+      place.value.abort(unwanted('The registry has shut down'));
+    }
+    this.#timer?.cancel();
+    await Promise.allSettled(Array.from(closers, async (close) => close()));
+    return { cancelled };
+  }
 }

@@ -9,14 +9,14 @@ export interface HealthOptions {
 }
 
 export interface Health {
-  /** `degraded`: a circuit is open or an alert is firing. `down`: a required circuit is open, or it is shutting down. */
+  /** `degraded`: there are `reasons`, such as an alert. `down`: a required circuit is open, or it is shutting down. */
   readonly status: 'ok' | 'degraded' | 'down';
   /** The answer to a readiness check: anything but `down`. */
   readonly ready: boolean;
   readonly reasons: readonly string[];
 }
 
-export function healthOf({ commands, alerts }: Snapshot, closed: boolean, requires: readonly string[]): Health {
+export function healthOf({ commands, groups, alerts }: Snapshot, closed: boolean, requires: readonly string[]): Health {
   const open = Object.values(commands).filter(({ state }) => isOpen(state));
   // A process that is out of service gets no calls, so one of them could never be the probe.
   const lacking = open.some(
@@ -26,6 +26,10 @@ export function healthOf({ commands, alerts }: Snapshot, closed: boolean, requir
     ...(closed ? ['shutting down'] : []),
     ...open.map(({ name, state }) => `the circuit of ${name} is ${state}`),
     ...alerts.map(({ alert, command, group }) => `${alert} is firing for ${command ?? group}`),
+    // It may be defined later, but a misspelt name must not pass for a healthy one.
+    ...requires
+      .filter((name) => !commands[name] && !groups[name])
+      .map((name) => `${name} is required, but not defined`),
   ];
   const ready = !closed && !lacking;
   return { status: ready ? (reasons.length > 0 ? 'degraded' : 'ok') : 'down', ready, reasons };

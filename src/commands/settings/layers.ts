@@ -23,6 +23,10 @@ export interface Node {
   readonly children: ReadonlyMap<string, Node> | undefined;
 }
 
+/** Chaos with an expiry and faults of its own stands alone. Merged, it would revive the faults of an expired one. */
+export const isNewExperiment = (chaos: unknown): boolean =>
+  isSection(chaos) && 'expiresAt' in chaos && Object.keys(chaos).length > 1;
+
 function lay(
   below: Node | undefined,
   name: string,
@@ -31,7 +35,7 @@ function lay(
   locked: readonly string[] = [],
 ): Node {
   if (!isSection(value)) return { origin, value, children: below?.children };
-  const children = new Map(below?.children);
+  const children = new Map(name === 'chaos' && isNewExperiment(value) ? [] : below?.children);
   for (const names of specOf(name)?.exclusive ?? []) {
     if (names.some((each) => each in value)) for (const each of names) children.delete(each);
   }

@@ -1,3 +1,5 @@
+import { object } from '../../core/options.js';
+import { isNewExperiment } from './layers.js';
 import { type Document, readDocument, specOf } from './schema.js';
 import { ConfigError, isSection, newSection, type Section } from './shape.js';
 import type { Scope } from './sources.js';
@@ -29,7 +31,8 @@ const KINDS = ['command', 'group', 'pool'] as const;
 export function locate(target: Target): readonly [Scope, string] | readonly ['defaults'] {
   const given = Object.entries(Object(target)).filter(([, name]) => name !== undefined);
   const [kind, name] = given[0] ?? [];
-  if (typeof target === 'object' && target && !kind) return ['defaults'];
+  // Not `{ command: undefined }`: a name that went missing must not mean every command.
+  if (object.test(target) && Object.keys(target).length === 0) return ['defaults'];
   if (given.length === 1 && KINDS.some((each) => each === kind) && typeof name === 'string')
     return [`${kind}s` as Scope, name];
   throw new ConfigError(
@@ -66,7 +69,7 @@ export const documentOf = (overrides: readonly Override[], owner: string): Docum
   readDocument(nest(overrides.map((override) => [pathOf(override), override.value])), owner);
 
 /** Whether a new override leaves no room for an old one: it is the same setting, holds it, or excludes it. */
-function displaces(added: Override, old: Override): boolean {
+export function displaces(added: Override, old: Override): boolean {
   const [a, b] = [pathOf(added), pathOf(old)];
   if (startsWith(a, b) || startsWith(b, a)) return true;
   const rivals = specOf(a.at(-2) ?? '')?.exclusive?.find((names) => names.includes(a.at(-1) as string));
@@ -86,5 +89,8 @@ export function overridesAfter(overrides: readonly Override[], action: Action): 
     readDocument(nest([[place, action.settings ?? {}]]), 'override') as Section,
   );
   const added = leavesOf(exact).map(([setting, value]) => ({ target: { ...action.target }, setting, value }));
-  return [...overrides.filter((old) => !added.some((each) => displaces(each, old))), ...added];
+  const displacing = isNewExperiment(exact.chaos)
+    ? [...added, { target: action.target, setting: 'chaos', value: {} }]
+    : added;
+  return [...overrides.filter((old) => !displacing.some((each) => displaces(each, old))), ...added];
 }

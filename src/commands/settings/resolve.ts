@@ -1,5 +1,6 @@
 import { checkSpec, mergeOptions } from '../../core/single-policy.js';
 import type { Priority } from '../../core/types.js';
+import { budgetDefaults } from '../../policies/retry/budget.js';
 import { host } from '../../runtime/host.js';
 import { merge, type Node, type Origin, plainValue, type SettingsLayer } from './layers.js';
 import { type PartName, specOf } from './schema.js';
@@ -132,7 +133,11 @@ function inheritedOptions(name: string, given: PartOptions): PartOptions {
     delete all.slowCallRate;
     if (given.consecutiveFailures) for (const unused of ['minimumCalls', 'windowMs']) delete all[unused];
   }
-  if (name === 'retry' && !Array.isArray(given.delay)) all.retries = 3;
+  if (name === 'breaker' && given.windowCalls && all.minimumCalls)
+    all.minimumCalls = Math.min(all.minimumCalls as number, given.windowCalls as number);
+  if (name === 'retry')
+    Object.assign(all, { retries: Array.isArray(given.delay) ? given.delay.length : 3, fitDeadline: true });
+  if (REPEATS.includes(name as PartName)) all.budget = { ...budgetDefaults };
   return Object.fromEntries(Object.entries(all).filter(([option]) => !(option in given)));
 }
 

@@ -54,8 +54,8 @@ export const within = (place: Place, name: string): Place => ({
   path: place.path ? `${place.path}.${name}` : name,
 });
 
-export function refuse({ owner, path }: Place, problem: string): never {
-  throw new ConfigError(`${owner}: ${path || 'the document'} ${problem}`, path);
+export function refuse({ owner, path, code }: Place, problem: string): never {
+  throw new ConfigError(`${owner}: ${path || (code ? 'the options' : 'the document')} ${problem}`, path);
 }
 
 export function read(shape: Shape, value: unknown, place: Place): unknown {

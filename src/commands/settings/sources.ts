@@ -34,6 +34,15 @@ function entryOf({ document, looseNames }: Source, scope: Scope, name: string): 
   return Object.entries(entries).find(([key]) => fold(key) === fold(name))?.[1];
 }
 
+/** The names in a scope that a document's settings or alert rules refer to, each with its path. */
+function mentionsIn(document: Document, scope: Scope, inAlerts: boolean): [name: string, path: string][] {
+  if (!inAlerts) return Object.keys(document[scope] ?? {}).map((name) => [name, `${scope}.${name}`]);
+  return Object.entries(document.alerts ?? {}).flatMap(([alert, rule]): [string, string][] => {
+    const name = rule[scope.slice(0, -1)];
+    return typeof name === 'string' ? [[name, `alerts.${alert}`]] : [];
+  });
+}
+
 /** The documents that a registry has been given, in the order they were attached. A change makes a new set. */
 export class Sources {
   readonly all: readonly Source[];
@@ -79,24 +88,20 @@ export class Sources {
     return newSection(...this.all.map(({ document }) => document.alerts ?? {})) as Record<string, AlertRule>;
   }
 
-  unmatched(inUse: (scope: Scope) => ReadonlySet<string>): Unmatched[] {
+  unmatched(inUse: (scope: Scope, withWatched: boolean) => ReadonlySet<string>): Unmatched[] {
     const found: Unmatched[] = [];
-    for (const scope of SCOPES) {
+    const seek = (scope: Scope, forAlerts: boolean): void => {
       let names: ReadonlySet<string> | undefined;
       for (const { name: source, document, looseNames } of this.all) {
-        const watched = Object.entries(document.alerts ?? {}).map(([alert, rule]) => [
-          rule[scope.slice(0, -1)],
-          `alerts.${alert}`,
-        ]);
-        const entries = Object.keys(document[scope] ?? {}).map((name) => [name, `${scope}.${name}`]);
-        for (const [name, path] of [...entries, ...watched] as [string | undefined, string][]) {
-          if (name === undefined) continue;
-          names ??= inUse(scope);
-          if (names.has(name) || (looseNames && [...names].some((each) => fold(each) === fold(name)))) continue;
+        for (const [name, path] of mentionsIn(document, scope, forAlerts)) {
+          names ??= inUse(scope, forAlerts);
+          const loose = looseNames && !forAlerts;
+          if (names.has(name) || (loose && [...names].some((each) => fold(each) === fold(name)))) continue;
           found.push({ source, path, nearest: found.length < MAX_SUGGESTIONS ? nearest(name, [...names]) : undefined });
         }
       }
-    }
+    };
+    for (const forAlerts of [false, true]) for (const scope of SCOPES) seek(scope, forAlerts);
     return found;
   }
 
