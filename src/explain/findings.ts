@@ -1,7 +1,9 @@
+import { TimeoutError } from '../core/errors.js';
+import { decide } from '../core/options.js';
 import type { Member } from '../core/single-policy.js';
 import type { BreakerSettings } from '../policies/breaker/options.js';
 import type { Retry } from '../policies/retry/retry.js';
-import { duration, settingsOf, totalWaitMs } from './steps.js';
+import { duration, longestWaitMs, settingsOf, totalWaitMs } from './steps.js';
 import { deadlineMs, retriesWithin, worstLatencyMs } from './worst-case.js';
 
 /** A mistake in the settings or the order. */
@@ -41,20 +43,29 @@ const retriesDoNotFit: Check = ({ step, outside, inside }) => {
       cure: `Make the timeout of an attempt well under ${duration(totalMs)}, or raise the total.`,
     };
   }
+  if (retries === Infinity) return false;
   const fit = retriesWithin(step, totalMs);
-  return (
-    fit < retries &&
-    retries < Infinity && {
+  if (fit < retries) {
+    return {
       code,
       problem: `The waits alone leave room for ${fit} of the ${retries} retries within the total of ${duration(totalMs)}.`,
       cure: `Shorten the waits, retry less often, or raise the total above ${duration(totalWaitMs(step))}.`,
+    };
+  }
+  // Cutting off the last retry or so of a call that keeps hanging is what a total is for.
+  const afterHangs = attemptMs < Infinity ? retriesWithin(step, totalMs, attemptMs) : retries;
+  return (
+    afterHangs <= retries / 2 && {
+      code,
+      problem: `Attempts that take their full ${duration(attemptMs)} leave room for ${afterHangs} of the ${retries} retries within the total of ${duration(totalMs)}.`,
+      cure: 'Shorten the timeout of an attempt, retry less often, or raise the total.',
     }
   );
 };
 
 const endlessRetry: Check = ({ step }) =>
   (step as Retry).retries === Infinity &&
-  totalWaitMs(step) === 0 && {
+  longestWaitMs(step as Retry, Number.MAX_SAFE_INTEGER) === 0 && {
     code: 'endless-retry',
     problem: `"${step.name}" retries for ever with no wait, which floods a dependency that is down.`,
     cure: 'Give it a backoff as its delay, or a number of retries.',
@@ -86,22 +97,43 @@ const hiddenFaults: Check = ({ step, inside }) => {
 
 const cachedFallback: Check = ({ step, inside }) =>
   !!find(inside, 'fallback') &&
-  !settingsOf(step).when && {
+  !settingsOf(step).when &&
+  !settingsOf(step).handle && {
     code: 'cached-fallback',
     problem: `"${step.name}" would store a fallback's answer, and serve it after the dependency is back.`,
     cure: 'Put the fallback outside the cache.',
   };
 
+/** The only way to know is to ask. A predicate that throws on this error is given the benefit of the doubt. */
+function countsTimeouts({ handle }: BreakerSettings): boolean {
+  try {
+    return !handle || decide('explain', 'handle', handle, { ok: false, error: new TimeoutError('A trial by explain') });
+  } catch {
+    return true;
+  }
+}
+
 const blindToHangs: Check = ({ step, outside, inside }) => {
-  const cancelledAfterMs = deadlineMs(outside);
-  const { slowCallMs = Infinity } = settingsOf<BreakerSettings>(step);
-  if (deadlineMs(inside) < cancelledAfterMs || slowCallMs < cancelledAfterMs) return false;
+  const [cancelledAfterMs, failsAfterMs] = [deadlineMs(outside), deadlineMs(inside)];
+  const settings = settingsOf<BreakerSettings>(step);
+  const code = 'breaker-blind-to-hangs';
+  if (failsAfterMs < cancelledAfterMs) {
+    return (
+      !countsTimeouts(settings) && {
+        code,
+        problem: `A dependency that hangs can never open "${step.name}": its handle does not count a TimeoutError.`,
+        cure: 'Add .or(TimeoutError) to the handle.',
+      }
+    );
+  }
+  // A slow call counts only once it has ended or been cancelled.
+  if (cancelledAfterMs < Infinity && (settings.slowCallMs ?? Infinity) < cancelledAfterMs) return false;
   const why =
     cancelledAfterMs < Infinity
       ? 'the timeout outside it cancels the call first'
       : 'no timeout inside it ends the call';
   return {
-    code: 'breaker-blind-to-hangs',
+    code,
     problem: `A dependency that hangs can never open "${step.name}": ${why}, and only faults count.`,
     cure:
       cancelledAfterMs < Infinity

@@ -25,7 +25,7 @@ export const duration = (ms: number): string => {
 };
 
 /** The most that a retry waits before retry number `step`; unknown if a function decides. */
-function longestWaitMs(retry: Retry, step: number): number | undefined {
+export function longestWaitMs(retry: Retry, step: number): number | undefined {
   const { delay } = retry.settings;
   if (typeof delay === 'function') return undefined;
   if (typeof delay === 'number') return delay;
@@ -35,7 +35,7 @@ function longestWaitMs(retry: Retry, step: number): number | undefined {
   return baseMs && Math.min(maxMs, baseMs * (jitter === 'decorrelated' ? 3 ** step : factor ** (step - 1)));
 }
 
-/** Past this many steps every backoff has reached its cap. */
+/** Past this many steps, each wait is taken to be as long as the last of all. */
 const COUNTED_WAITS = 1_000;
 
 /** The most that a retry waits in all, over its first `retries` retries. */
@@ -43,7 +43,7 @@ export function totalWaitMs(member: Member, retries = (member as Retry).retries)
   const wait = (step: number): number => longestWaitMs(member as Retry, step) ?? Infinity;
   let total = 0;
   for (let step = 1; step <= Math.min(retries, COUNTED_WAITS); step++) total += wait(step);
-  const last = retries > COUNTED_WAITS ? wait(COUNTED_WAITS) : 0;
+  const last = retries > COUNTED_WAITS ? wait(Math.min(retries, Number.MAX_SAFE_INTEGER)) : 0;
   return last ? total + last * (retries - COUNTED_WAITS) : total;
 }
 
@@ -52,8 +52,8 @@ export function shortestWaitMs(member: Member, step: number): number {
   const { delay } = (member as Retry).settings;
   if (typeof delay === 'function') return 0;
   if (typeof delay === 'object' && !Array.isArray(delay)) {
-    const { jitter = RETRY_BACKOFF.jitter, baseMs = RETRY_BACKOFF.baseMs } = delay as Backoff;
-    if (jitter !== 'none') return jitter === 'full' ? 0 : baseMs;
+    const { jitter = RETRY_BACKOFF.jitter, baseMs = RETRY_BACKOFF.baseMs, maxMs = Infinity } = delay as Backoff;
+    if (jitter !== 'none') return jitter === 'full' ? 0 : Math.min(baseMs, maxMs);
   }
   return longestWaitMs(member as Retry, step) ?? 0;
 }
@@ -74,6 +74,12 @@ function describeBulkhead({ maxConcurrent, maxQueue }: BulkheadOptions): string 
   return `${maxConcurrent} at once, ${maxQueue ? `${maxQueue} more may wait` : 'no queue'}`;
 }
 
+/** Whether a chaos policy can disturb a call now. */
+export function isInjecting(member: Member): boolean {
+  const { enabled, rate, expiresAt = Infinity } = settingsOf(member);
+  return !!enabled && !!rate && member.clock.wallTime() < Number(expiresAt);
+}
+
 const percent = (share = 0): string => `${Math.round(share * 1_000) / 10}%`;
 
 /** One line on what a policy does with its settings. */
@@ -85,8 +91,10 @@ export function describe(member: Member): string {
       const { retries } = member as Retry;
       return `${retries === Infinity ? 'for ever' : `up to ${retries} more ${retries === 1 ? 'attempt' : 'attempts'}`}${budget}`;
     }
-    case 'hedge':
-      return `up to ${settings.hedges} more at once, ${duration(settings.delayMs as number)} apart${budget}`;
+    case 'hedge': {
+      const when = settings.delayMs === Infinity ? 'after a fault' : `${duration(settings.delayMs as number)} apart`;
+      return `up to ${settings.hedges} more at once, ${when}${budget}`;
+    }
     case 'timeout':
       return duration(settings.ms as number);
     case 'circuitBreaker':
@@ -98,9 +106,8 @@ export function describe(member: Member): string {
     case 'rateLimit':
       return `${settings.rate} per ${duration(settings.perMs as number)}`;
     case 'cache':
-      return typeof settings.ttlMs === 'number'
-        ? `fresh for ${duration(settings.ttlMs)}`
-        : 'each value has its own expiry';
+      if (typeof settings.ttlMs !== 'number') return 'each value has its own expiry';
+      return `fresh for ${settings.ttlMs === Infinity ? 'ever' : duration(settings.ttlMs)}`;
     case 'fallback':
       return settings.chain
         ? `a chain of ${settingsOf<{ chain: unknown[] }>(member).chain.length}`
@@ -114,7 +121,9 @@ export function describe(member: Member): string {
     case 'injectError':
     case 'injectDelay':
     case 'injectResult':
-      return `on ${percent(settings.rate)} of calls`;
+      return isInjecting(member) ? `on ${percent(settings.rate)} of calls` : 'off';
+    case 'custom':
+      return 'your own: what it adds is not in the figures below';
     default:
       return '';
   }

@@ -1,19 +1,32 @@
 import type { Member } from '../core/single-policy.js';
 import type { BulkheadOptions } from '../policies/bulkhead/bulkhead.js';
 import type { Retry } from '../policies/retry/retry.js';
-import { settingsOf, shortestWaitMs, totalWaitMs } from './steps.js';
+import { isInjecting, settingsOf, shortestWaitMs, totalWaitMs } from './steps.js';
 
 /** The longest that a call can spend in these policies and the work. The time that fallbacks take is not counted. */
 export function worstLatencyMs(steps: readonly Member[]): number {
   return steps.reduceRight((inner, step) => {
-    const { ms = 0, hedges = 0, maxWaitMs = 0, store, storeTimeoutMs = 0, delayMs = 0 } = settingsOf(step);
+    const {
+      ms = 0,
+      hedges = 0,
+      maxWaitMs = 0,
+      store,
+      storeTimeoutMs = 0,
+      delayMs = 0,
+      budget,
+      beforeRetry,
+    } = settingsOf(step);
     switch (step.kind) {
       case 'timeout':
         return settingsOf<{ strategy: string }>(step).strategy === 'optimistic' ? inner : Math.min(ms, inner);
-      case 'retry':
-        return inner * ((step as Retry).retries + 1) + totalWaitMs(step);
+      case 'retry': {
+        const { retries } = step as Retry;
+        // Nothing but a timeout outside limits how long `beforeRetry` takes.
+        return beforeRetry && retries ? Infinity : inner * (retries + 1) + totalWaitMs(step);
+      }
       case 'hedge':
-        return inner + (hedges && hedges * Math.min(delayMs, inner));
+        // A hedge that its budget refused on time can still start when the attempt before it fails.
+        return inner + (hedges && hedges * (budget ? inner : Math.min(delayMs, inner)));
       case 'rateLimit':
         return inner + maxWaitMs;
       case 'bulkhead':
@@ -24,7 +37,7 @@ export function worstLatencyMs(steps: readonly Member[]): number {
       case 'cache':
         return inner + (store ? storeTimeoutMs : 0);
       case 'injectDelay':
-        return inner + ms;
+        return inner + (isInjecting(step) ? ms : 0);
       default:
         return inner;
     }
@@ -36,13 +49,13 @@ export function deadlineMs(steps: readonly Member[]): number {
   return Math.min(...steps.map((step) => (step.kind === 'timeout' ? (settingsOf(step).ms as number) : Infinity)));
 }
 
-/** Retries that can begin within `withinMs`, if every attempt fails at once and every wait is its shortest. */
-export function retriesWithin(retry: Member, withinMs: number): number {
+/** Retries that can begin within `withinMs`, if every attempt fails after `attemptMs` and every wait is its shortest. */
+export function retriesWithin(retry: Member, withinMs: number, attemptMs = 0): number {
   const { retries } = retry as Retry;
   if (withinMs === Infinity) return retries;
   let elapsed = 0;
   for (let step = 1; step <= Math.min(retries, 10_000); step++) {
-    elapsed += shortestWaitMs(retry, step);
+    elapsed += attemptMs + shortestWaitMs(retry, step);
     if (elapsed >= withinMs) return step - 1;
   }
   return retries;
