@@ -4,7 +4,13 @@ export interface Task {
   readonly url: string;
   readonly exportName: string;
   readonly args: readonly unknown[];
+  readonly claimed: Int32Array;
 }
+
+export const unclaimed = (): Int32Array => new Int32Array(new SharedArrayBuffer(4));
+
+/** The thread claims a task to begin the work, and the main thread to call it off. Only the first succeeds. */
+export const claim = (claimed: Int32Array): boolean => Atomics.exchange(claimed, 0, 1) === 0;
 
 interface PackedError {
   readonly name: string;

@@ -1,8 +1,8 @@
-// What every worker thread runs. The build embeds it as text, so that it is found from any bundle or module format.
+// What every worker thread runs. The build embeds it as text, so that it is an ES module in either format.
 
-import { pack, type Reply, type Task } from './protocol.js';
+import { claim, pack, type Reply, type Task } from './protocol.js';
 
-export default async function run({ url, exportName, args }: Task): Promise<Reply> {
+export default async function run({ url, exportName, args, claimed }: Task): Promise<Reply> {
   try {
     const module = await import(url);
     // A CommonJS module's exports may all be under `default`.
@@ -11,7 +11,7 @@ export default async function run({ url, exportName, args }: Task): Promise<Repl
       throw new TypeError(
         `inWorker: ${url} exports no function "${exportName}"; it has: ${Object.keys(module).join(', ') || 'nothing'}`,
       );
-    return { value: await work(...args) };
+    return { value: claim(claimed) ? await work(...args) : undefined };
   } catch (error) {
     return { thrown: pack(error) };
   }
