@@ -17,12 +17,23 @@ export interface EnvOptions {
 }
 
 /** The path in a document that the steps of a variable's name stand for. An unknown step is left for the reader to refuse. */
-function pathOf(steps: readonly string[], shape: Shape | undefined): string[] {
+function pathOf(steps: readonly string[], shape: Shape | undefined, spellings: Map<string, string>): string[] {
   const [step, ...rest] = steps;
   if (step === undefined) return [];
   const field = Object.keys(shape?.fields ?? {}).find((name) => fold(name) === fold(step));
-  return [field ?? step, ...pathOf(rest, field ? shape?.fields?.[field] : shape?.entry)];
+  if (field) return [field, ...pathOf(rest, shape?.fields?.[field], spellings)];
+  // GET_USER and GETUSER are one command, so they must be one entry.
+  const name = spellings.get(fold(step)) ?? step;
+  spellings.set(fold(step), name);
+  return [name, ...pathOf(rest, shape?.entry, spellings)];
 }
+
+/** Whether a name without a path was meant as a setting. Others may be a token, or what Kubernetes says of a service. */
+const beginsWithSection = (name: string): boolean =>
+  !!configurationShape.fields?.[name.split('_')[0]?.toLowerCase() as string]?.fields;
+
+/** Folded, since a refusal may spell a command's name as its code does. */
+const overlaps = (a: string, b: string): boolean => fold(a).startsWith(fold(b)) || fold(b).startsWith(fold(a));
 
 /**
  * Applies variables such as `SEAWALL_COMMANDS__GET_USER__BREAKER__FAILURE_RATE=0.3`. Two underscores separate the
@@ -33,10 +44,16 @@ export function configureFromEnv(options: EnvOptions = {}): ConfigureResult {
   checkOptions('configureFromEnv', options, { registry: registryRule, env: object, prefix: text });
   const { env = process.env, prefix = 'SEAWALL_' } = options;
   const entries: [path: string[], value: unknown, variable: string][] = [];
+  const spellings = new Map<string, string>();
   for (const [variable, value] of Object.entries(env)) {
-    // One without a path is not a setting: it may be the dashboard's token, or what Kubernetes says of a service.
-    if (!variable.startsWith(prefix) || !variable.includes('__') || !value?.trim()) continue;
-    const path = pathOf(variable.slice(prefix.length).replace(/^_+/, '').split('__'), configurationShape);
+    if (!variable.startsWith(prefix) || !value?.trim()) continue;
+    const name = variable.slice(prefix.length).replace(/^_+/, '');
+    if (!name.includes('__')) {
+      if (!beginsWithSection(name)) continue;
+      if (name.includes('_'))
+        throw new ConfigError(`${variable}: put two underscores between steps, as in ${prefix}DEFAULTS__TIMEOUT_MS`);
+    }
+    const path = pathOf(name.split('__'), configurationShape, spellings);
     const rival = entries.find(([other]) =>
       other.every((step, index) => index >= path.length || fold(step) === fold(path[index] as string)),
     );
@@ -47,10 +64,11 @@ export function configureFromEnv(options: EnvOptions = {}): ConfigureResult {
     const document = readDocument(nest(entries.map(([path, value]) => [path, value])), 'environment');
     return asRegistry(options.registry).attach({ name: 'environment', document, looseNames: true });
   } catch (error) {
-    const { message, path } = error as ConfigError;
-    const culprit = entries.find(
-      ([each]) => `${each.join('.')}.`.startsWith(`${path}.`) || path.startsWith(`${each.join('.')}.`),
-    );
+    if (!(error instanceof ConfigError)) throw error;
+    const { message, path } = error;
+    const culprit =
+      entries.find(([each]) => `${each.join('.')}.`.startsWith(`${path}.`)) ??
+      entries.find(([each]) => overlaps(each.join('.'), path));
     throw culprit
       ? new ConfigError(
           message.replace('environment', () => culprit[2]),

@@ -45,11 +45,15 @@ export async function readData(path: string): Promise<unknown> {
   return parseText(await readText(path), path);
 }
 
+/** Checks a document, and gives it as ordinary objects: the reader's own have no prototype. */
+export const toConfiguration = (data: unknown, owner: string): Configuration =>
+  structuredClone(readDocument(data, owner)) as Configuration;
+
 /**
  * Reads and checks a YAML or JSON file, without applying it.
  * @throws {ConfigError} Naming the file, the path in it, the value and what is allowed.
  */
 export async function readConfig(file: string | URL): Promise<Configuration> {
   const path = pathOf('readConfig', file);
-  return readDocument((await readData(path)) ?? {}, path) as Configuration;
+  return toConfiguration((await readData(path)) ?? {}, path);
 }

@@ -1,9 +1,9 @@
 import { nest } from '../commands/settings/overrides.js';
 import { flag, number } from '../commands/settings/scalars.js';
-import { readDocument } from '../commands/settings/schema.js';
 import { read } from '../commands/settings/shape.js';
 import type { Configuration } from '../commands/settings/types.js';
 import { check, numeric, object } from '../core/options.js';
+import { toConfiguration } from './file.js';
 
 export interface HystrixImport {
   readonly config: Configuration;
@@ -22,35 +22,53 @@ type Settings = [path: string, value: unknown][];
 const scaled = (value: number | undefined, factor: number): number | undefined =>
   value && Number((value * factor).toPrecision(15));
 
-function commandSettings({ number, flag }: Properties): Settings {
-  const timeoutMs = number('execution.isolation.thread.timeoutInMilliseconds');
-  const [open, closed] = [flag('circuitBreaker.forceOpen'), flag('circuitBreaker.forceClosed')];
-  const windowMs = number('metrics.rollingStats.timeInMilliseconds');
+// Some properties act together, so a key that sets one of them takes the others from Hystrix's default key.
+
+function timeoutSettings({ number, flag }: Properties, defaults: Properties): Settings {
+  const [ENABLED, MS] = ['execution.timeout.enabled', 'execution.isolation.thread.timeoutInMilliseconds'];
+  const [enabled, ms] = [flag(ENABLED), number(MS)];
+  if (enabled === undefined && ms === undefined) return [];
+  if ((enabled ?? defaults.flag(ENABLED)) === false) return [['timeoutMs', Infinity]];
+  return [['timeoutMs', defaults.flag(ENABLED) === false ? (ms ?? defaults.number(MS) ?? 1_000) : ms]];
+}
+
+function breakerSettings(own: Properties, defaults: Properties): Settings {
+  const flag = (name: string): boolean | undefined =>
+    own.flag(`circuitBreaker.${name}`) ?? defaults.flag(`circuitBreaker.${name}`);
+  const offByDefault = defaults.flag('circuitBreaker.enabled') === false;
+  const number = (name: string): number | undefined =>
+    own.number(name) ?? (offByDefault ? defaults.number(name) : undefined);
   const minimumCalls = number('circuitBreaker.requestVolumeThreshold');
-  const breaker: Settings = [
+  const options: Settings = [
     ['breaker.minimumCalls', minimumCalls === 0 ? 1 : minimumCalls],
     ['breaker.failureRate', scaled(number('circuitBreaker.errorThresholdPercentage'), 0.01)],
     ['breaker.breakMs', number('circuitBreaker.sleepWindowInMilliseconds')],
-    ['breaker.windowMs', windowMs],
+    ['breaker.windowMs', number('metrics.rollingStats.timeInMilliseconds')],
   ];
-  const enabled = flag('circuitBreaker.enabled');
-  const timed = flag('execution.timeout.enabled');
-  const unforced = (open ?? closed) === undefined ? undefined : 'none';
+  const [enabled, open, closed] = ['enabled', 'forceOpen', 'forceClosed'].map((name) =>
+    own.flag(`circuitBreaker.${name}`),
+  );
+  const on = flag('enabled') !== false;
+  // Hystrix cannot force a breaker that is not enabled.
+  const force = on && flag('forceOpen') ? 'open' : on && flag('forceClosed') ? 'closed' : 'none';
+  const forced = (flag('forceOpen') ?? flag('forceClosed')) !== undefined && (enabled ?? open ?? closed) !== undefined;
+  return [['breaker', enabled], ...(on ? options : []), ['force', forced ? force : undefined]];
+}
+
+function commandSettings(own: Properties, defaults: Properties): Settings {
+  const { number, flag } = own;
   return [
-    ['timeoutMs', timed === false ? Infinity : timeoutMs],
+    ...timeoutSettings(own, defaults),
+    ...breakerSettings(own, defaults),
     ['maxConcurrent', number('execution.isolation.semaphore.maxConcurrentRequests')],
     ['fallbackEnabled', flag('fallback.enabled')],
     ['fallbackMaxConcurrent', number('fallback.isolation.semaphore.maxConcurrentRequests')],
-    ['breaker', enabled],
-    ...(enabled === false ? [] : breaker),
-    ['force', open ? 'open' : closed ? 'closed' : unforced],
-    ['statsWindowMs', windowMs],
+    ['statsWindowMs', number('metrics.rollingStats.timeInMilliseconds')],
     ['requestCache', flag('requestCache.enabled')],
   ];
 }
 
 function poolSettings({ number, flag }: Properties, defaults: Properties): Settings {
-  // These act together, so a key that sets one of them takes the others from Hystrix's default key.
   const inherited = (name: string): number | undefined => number(name) ?? defaults.number(name);
   const diverges = flag('allowMaximumSizeToDivergeFromCoreSize');
   const sized = [number('coreSize'), number('maximumSize'), diverges].some((value) => value !== undefined);
@@ -68,7 +86,8 @@ function poolSettings({ number, flag }: Properties, defaults: Properties): Setti
 }
 
 function flatten(properties: object, prefix = ''): [string, unknown][] {
-  return Object.entries(properties).flatMap(([name, value]) =>
+  const entries = properties instanceof Map ? [...properties] : Object.entries(properties);
+  return entries.flatMap(([name, value]) =>
     object.test(value) ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
   );
 }
@@ -110,13 +129,13 @@ export function fromHystrix(properties: object): HystrixImport {
       const own = propertiesOf(kind, key);
       const place =
         key === 'default' ? ['defaults', ...(isPool ? ['pool'] : [])] : [isPool ? 'pools' : 'commands', key];
-      for (const [path, value] of isPool ? poolSettings(own, propertiesOf(kind, 'default')) : commandSettings(own)) {
+      for (const [path, value] of (isPool ? poolSettings : commandSettings)(own, propertiesOf(kind, 'default'))) {
         if (value !== undefined) entries.push([[...place, ...path.split('.')], value]);
       }
     }
   }
   return {
-    config: readDocument(nest(entries), 'fromHystrix') as Configuration,
+    config: toConfiguration(nest(entries), 'fromHystrix'),
     unmapped: all.filter(({ mapped }) => !mapped).map(({ fullName }) => fullName),
   };
 }

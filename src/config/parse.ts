@@ -1,7 +1,20 @@
-import { stripComments } from 'jsonc-parser';
-import { isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import { isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import { AMBIGUOUS_NUMBER } from '../commands/settings/scalars.js';
 import { ConfigError } from '../commands/settings/shape.js';
+
+/** A string, which is kept, or a comment. */
+const JSON_COMMENT = /("(?:[^"\\\n]|\\.)*"?)|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
+/** Where 1.618 cannot be meant as 1618: a backoff's factor, and the user's own data. */
+const NO_THOUSANDS = /^(factor|result)$/;
+
+const blank = (text: string): string => text.replace(/./g, ' ');
+
+/** Lines and columns stay where they were. */
+function tidy(text: string, isJson: boolean): string {
+  // Text copied from a web page is indented with no-break spaces.
+  const plain = text.replace(/\r\n?/g, '\n').replace(/(?<=^|:)[ \u00a0]+/gm, blank);
+  return isJson ? plain.replace(JSON_COMMENT, (found, string) => string ?? blank(found)) : plain;
+}
 
 /** JSON is YAML too, so one parser reads both, and finds a key that JSON.parse would silently let repeat. */
 export function parseText(text: string, owner: string): unknown {
@@ -10,7 +23,7 @@ export function parseText(text: string, owner: string): unknown {
     const { line, col } = lineCounter.linePos(offset);
     throw new ConfigError(`${owner}: line ${line}, column ${col}: ${problem}`);
   };
-  const source = /\.jsonc?$/i.test(owner) ? stripComments(text, ' ') : text;
+  const source = tidy(text, /\.jsonc?$/i.test(owner) || /^\s*\/[/*]/.test(text));
   // The parser's own search for repeated keys is quadratic, and this runs on a live event loop.
   const document = parseDocument(source, {
     lineCounter,
@@ -32,9 +45,11 @@ export function parseText(text: string, owner: string): unknown {
         seen.add(key.value);
       }
     },
-    Scalar(_, scalar) {
+    Scalar(_, scalar, parents) {
+      if (typeof scalar.value !== 'number' || !AMBIGUOUS_NUMBER.test(scalar.source ?? '')) return;
       // Left as text, it is refused with its path like any other bad value.
-      if (typeof scalar.value === 'number' && AMBIGUOUS_NUMBER.test(scalar.source ?? '')) scalar.value = scalar.source;
+      if (!parents.some((parent) => isPair(parent) && NO_THOUSANDS.test(String(parent.key))))
+        scalar.value = scalar.source;
     },
   });
   try {

@@ -56,6 +56,8 @@ export async function watchConfig(file: string | URL, options: WatchConfigOption
   let handled = await versionOf(path);
   let unmatched = apply((await readData(given)) ?? {});
   let seen = { version: handled, at: 0 };
+  /** A version that the system would not read. It is tried again, but reported once. */
+  let unreadable: string | undefined;
   let busy = false;
 
   async function poll(): Promise<void> {
@@ -64,7 +66,12 @@ export async function watchConfig(file: string | URL, options: WatchConfigOption
     if (version === handled || systemClock.now() - seen.at < SETTLE_MS) return;
     const [read] = await Promise.allSettled([readData(path)]);
     if (version !== (await versionOf(path)) || !hub.closers.has(close)) return;
-    handled = version;
+    // A process that is out of file descriptors is just the one whose operator is changing its settings.
+    if (read.status === 'rejected' && read.reason.cause?.syscall && version !== 'missing') {
+      seen.at = systemClock.now();
+      if (version === unreadable) return;
+      unreadable = version;
+    } else handled = version;
     if (read.status === 'rejected') throw read.reason;
     if (read.value === undefined) throw new ConfigError(`${given} is empty; write {} to clear its settings`);
     unmatched = apply(read.value);
