@@ -7,7 +7,8 @@ import { callback, check, either, object, rule, text } from '../core/options.js'
 import type { CallOptions, Context } from '../core/types.js';
 import { defer } from '../runtime/host.js';
 import { callWithin, isGenerator, type Method } from './current-call.js';
-import { classOf, type Holder, type MethodDecorator, methodDecorator } from './method.js';
+import { invalidators } from './invalidate.js';
+import { classOf, type Holder, type MethodDecorator, methodDecorator, wrapperFor } from './method.js';
 
 /** The name of another method of the class, or a function. It gets the method's `this` and arguments. */
 type MethodFallback = string | ((...args: never[]) => unknown);
@@ -53,15 +54,15 @@ function defaultsOf(Class: object | null): Section[] {
   return Class ? [...defaultsOf(Object.getPrototypeOf(Class)), defaults.get(Class) ?? newSection()] : [];
 }
 
-function checkFallback(holder: Holder, command: string, fallback: unknown): void {
+function checkFallback(holder: Holder, methodName: string, fallback: unknown): void {
   for (const name of [fallback].flat()) {
     if (typeof name !== 'string' || typeof Reflect.get(holder, name) === 'function') continue;
     const hint = didYouMean(
       name,
-      Object.getOwnPropertyNames(holder).filter((other) => other !== 'constructor'),
+      Object.getOwnPropertyNames(holder).filter((other) => other !== 'constructor' && other !== methodName),
     );
     throw new TypeError(
-      `@Command ${command}: its fallback "${name}" is not a method of the class${hint ? `; ${hint}` : ''}`,
+      `@Command ${classOf(holder).name}.${methodName}: its fallback "${name}" is not a method of the class${hint ? `; ${hint}` : ''}`,
     );
   }
 }
@@ -76,24 +77,25 @@ function defineFor(holder: Holder, method: Method, methodName: string, own: Sect
     cacheKey,
     ...rest
   } = sectionOf(merge(layers));
-  checkFallback(holder, name as string, fallback);
+  checkFallback(holder, methodName, fallback);
 
   const step = (target: MethodFallback) => (context: Context, self: object, args: unknown[]) =>
     callWithin(context, typeof target === 'string' ? Reflect.get(self ?? holder, target) : target, self, args);
   const streaming = isGenerator(method);
+  const steps = [fallback ?? []].flat() as MethodFallback[];
   return define({
     ...rest,
     name,
     group,
     [streaming ? 'stream' : 'run']: step(method),
     failWhen: streaming ? undefined : rest.failWhen,
-    // A default fallback must not fall back on itself.
+    // A default fallback must not fall back on itself, nor on the others of its list, which are tried anyway.
     fallback:
-      fallback === methodName
+      steps.length === 0 || steps.includes(methodName)
         ? undefined
         : Array.isArray(fallback)
-          ? fallback.map(step)
-          : fallback && step(fallback as MethodFallback),
+          ? steps.map(step)
+          : step(fallback as MethodFallback),
     cacheKey: cacheKey && ((self: object, args: unknown[]) => Reflect.apply(cacheKey as Method, self, args)),
   });
 }
@@ -107,31 +109,30 @@ function defineFor(holder: Holder, method: Method, methodName: string, own: Sect
  *   guest(id: number) {}
  * }
  */
-export function Command(options: CommandMethodOptions = {}): MethodDecorator {
+export function Command(options?: CommandMethodOptions): MethodDecorator;
+export function Command(options: CommandMethodOptions = {}, stray?: unknown): MethodDecorator {
+  if (stray !== undefined) throw new TypeError('@Command needs its parentheses: write @Command()');
   const own = readDecoratorOptions('@Command', options, ['run', 'stream']);
   const { callOptions } = options;
   return methodDecorator('@Command', (method, methodName) => {
+    if ([own.fallback].flat().includes(methodName))
+      throw new TypeError(`@Command: ${methodName} cannot be its own fallback`);
     let holder: Holder;
     let definition: Definition | undefined;
     const defined = (): Definition => {
       definition ??= defineFor(holder, method, methodName, own);
       return definition;
     };
-    function start(this: unknown, how: 'call' | 'stream', args: never[]): unknown {
-      holder ??= this as Holder;
-      return defined()[how]([this, args], callOptions?.apply(this, args));
-    }
+    const wrapper = wrapperFor(method, (self, args, streaming) => {
+      holder ??= self as Holder;
+      return defined()[streaming ? 'stream' : 'call']([self, args], callOptions?.apply(self, args));
+    });
+    invalidators.set(wrapper, (self, args) => defined().invalidate([self, args], callOptions?.apply(self, args)));
     return {
-      wrapper: isGenerator(method)
-        ? function (this: unknown, ...args) {
-            return start.call(this, 'stream', args);
-          }
-        : async function (this: unknown, ...args) {
-            return start.call(this, 'call', args);
-          },
+      wrapper,
       declaredIn(found, legacy) {
         holder = found;
-        checkFallback(holder, `${classOf(holder).name}.${methodName}`, own.fallback);
+        checkFallback(holder, methodName, own.fallback);
         // A class is decorated after its methods, so its defaults may still be to come.
         if (!legacy && typeof holder !== 'function') defined();
         else awaitDefaults(classOf(holder), defined);

@@ -1,6 +1,6 @@
 // One implementation for both decorator modes.
 
-import type { Method } from './current-call.js';
+import { isGenerator, type Method } from './current-call.js';
 
 type AsyncMethod = (...args: never[]) => PromiseLike<unknown> | AsyncIterable<unknown>;
 
@@ -39,12 +39,40 @@ function disguise(wrapper: Method, method: Method): Method {
   });
 }
 
+/** The function that each wrapper stands in for. */
+const wrapped = new WeakMap<object, Method>();
+
+/** A method's function, and those under it from each decorator of ours. */
+export function layersOf(method: unknown): Method[] {
+  return typeof method === 'function' ? [method as Method, ...layersOf(wrapped.get(method))] : [];
+}
+
 /** A standard decorator is not told its class, so it is looked for from the first object that has the method. */
 function findHolder(self: object, key: PropertyKey, wrapper: Method): Holder {
   const holders: Holder[] = [];
   for (let each = self; each; each = Object.getPrototypeOf(each)) if (Object.hasOwn(each, key)) holders.push(each);
-  const declaring = holders.find((each) => Object.getOwnPropertyDescriptor(each, key)?.value === wrapper);
-  return declaring ?? holders[0] ?? (typeof self === 'function' ? self : Object.getPrototypeOf(self));
+  const declaring = holders.find((each) =>
+    layersOf(Object.getOwnPropertyDescriptor(each, key)?.value).includes(wrapper),
+  );
+  // Under someone else's wrapper it is the nearest class that has the method. A bound copy on the instance is not it.
+  const isClassOrPrototype = (each: Holder): boolean => typeof each === 'function' || each !== self;
+  return (
+    declaring ?? holders.find(isClassOrPrototype) ?? (typeof self === 'function' ? self : Object.getPrototypeOf(self))
+  );
+}
+
+/** A generator's wrapper gives its stream at once. Any other is async, so that it rejects and never throws. */
+export function wrapperFor(
+  method: Method,
+  start: (self: unknown, args: never[], streaming: boolean) => unknown,
+): Method {
+  return isGenerator(method)
+    ? function (this: unknown, ...args) {
+        return start(this, args, true);
+      }
+    : async function (this: unknown, ...args) {
+        return start(this, args, false);
+      };
 }
 
 export const classOf = (holder: Holder): { readonly name: string } =>
@@ -60,9 +88,11 @@ export function methodDecorator(owner: string, decorate: (method: Method, name: 
     }
     const { wrapper, declaredIn } = decorate(method, typeof key === 'symbol' ? String(key.description) : key);
     disguise(wrapper, method);
+    wrapped.set(wrapper, method);
     if (!context) {
       declaredIn?.(first as Holder, true);
-      return { ...descriptor, value: wrapper };
+      // In place, since NestJS's applyDecorators drops what a decorator returns.
+      return Object.assign(descriptor as PropertyDescriptor, { value: wrapper });
     }
     let found = false;
     context.addInitializer(function (this: unknown) {
