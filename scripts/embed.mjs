@@ -1,6 +1,6 @@
 // Bundles what the library carries as text: the script of a worker thread, and the pages' scripts and styles.
 // As text it needs no path at run time, so it works from either module format and from a user's bundle.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { buildSync } from 'esbuild';
 
 function bundle(entry, options) {
@@ -14,16 +14,33 @@ function bundle(entry, options) {
   }).outputFiles[0].text;
 }
 
+const script = (entry) =>
+  bundle(entry, { format: 'iife', target: 'es2022', jsx: 'automatic', jsxImportSource: 'preact' });
+
 /** Each module of `src/embedded/`, with the texts that it exports. */
 function contents() {
+  const thread = bundle('src/workers/thread.ts', { format: 'esm', platform: 'node' });
   return {
-    thread: {
-      THREAD_SCRIPT: `${bundle('src/workers/thread.ts', { format: 'esm', platform: 'node' })}//# sourceURL=seawall-thread.js`,
+    thread: { THREAD_SCRIPT: `${thread}//# sourceURL=seawall-thread.js` },
+    dashboard: {
+      DASHBOARD_SCRIPT: script('src/ui/dashboard/main.tsx'),
+      DASHBOARD_STYLE: bundle('src/ui/dashboard/dashboard.css'),
     },
+    report: { REPORT_SCRIPT: script('src/ui/report/main.tsx'), REPORT_STYLE: bundle('src/ui/report/report.css') },
+    version: { VERSION: JSON.parse(readFileSync('package.json', 'utf8')).version },
   };
 }
 
+/** The pages hold copies of these, whose licences ask to go with them. */
+function writeNotices() {
+  const notices = ['preact', 'uplot'].map(
+    (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`,
+  );
+  writeFileSync('dist/THIRD-PARTY-LICENSES.txt', notices.join('\n\n'));
+}
+
 export function embed() {
+  writeNotices();
   const formats = [
     ['src', (name) => `export const ${name}`],
     ['dist/esm', (name) => `export const ${name}`],

@@ -44,6 +44,11 @@ export class WorkContext implements Context {
     this.data = branch.call.options.data;
   }
 
+  /** Tells the library's own work of a cancellation, for a tenth of the cost of a signal. */
+  static whenCancelled(context: Context, interrupt: (reason: Failure) => void): void {
+    (context as WorkContext).#branch.whenCancelled(interrupt);
+  }
+
   get signal(): AbortSignal {
     return this.#branch.signal;
   }

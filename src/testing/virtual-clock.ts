@@ -108,9 +108,13 @@ export class VirtualClock implements Clock {
     await this.#fireUntil(Infinity, maxTimers);
   }
 
+  protected settle(): Promise<void> {
+    return drain();
+  }
+
   async #fireUntil(end: number, maxTimers: number): Promise<void> {
     for (let fired = 0; ; fired++) {
-      await drain();
+      await this.settle();
       const timer = this.#timers.first;
       if (!timer || timer.dueAt > end) return;
       if (fired >= maxTimers) throw new Error(`VirtualClock: still busy after ${maxTimers} timers`);

@@ -101,8 +101,9 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
     if (this.state === 'half-open') this.#expireProbes();
     const phase = this.#phase;
     const { slowCallMs, probes } = this.settings;
-    const probing =
+    const hasRoom =
       phase.state === 'half-open' && (phase.probes.size === 0 || phase.probes.size + phase.passed < probes);
+    const probing = hasRoom && this.mayProbe?.() !== false;
     if (phase.state !== 'closed' && !probing) {
       const [oldest] = phase.probes;
       this.#refuse(frame, oldest ? oldest.startedAt + this.#breakMs - this.clock.now() : this.#breakLeftMs);
@@ -138,6 +139,34 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
     if (typeof breakMs === 'number') this.#breakMs = breakMs;
   }
 
+  // For a breaker that shares its state with others.
+
+  /** Told of each call that counts while the circuit is closed. */
+  protected counted?(fault: boolean | undefined, slow: boolean): void;
+  protected mayProbe?(): boolean;
+
+  protected get probing(): boolean {
+    return this.#phase.probes.size > 0;
+  }
+
+  /** Opens for a time decided elsewhere. A break that is under way only takes the new length. */
+  protected openFor(breakMs: number, leftMs: number): void {
+    const refusing = this.busy;
+    if (!refusing) this.#breaks++;
+    this.#phase = phaseOf('open');
+    this.#breakMs = breakMs;
+    this.#openedAt = this.clock.now() + leftMs - breakMs;
+    if (!refusing) this.emit?.({ type: 'break', reason: 'fleet', breakMs });
+  }
+
+  /** The length of the break after so many in a row. */
+  protected breakMsAfter(breaks: number): number {
+    const { breakMs } = this.settings;
+    return typeof breakMs === 'number'
+      ? breakMs
+      : backoffMs(breakMs, BREAK_BACKOFF, breaks + 1, this.#breakMs, this.clock);
+  }
+
   /** Takes the pass back, once, and frees its place among the probes. */
   #collect(frame: Frame<Pass>): Pass | undefined {
     const pass = frame.state;
@@ -166,6 +195,7 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   #record({ phase, passed }: Pass, fault: boolean | undefined, slow: boolean, result?: Result, frame?: Frame): void {
     if (phase !== this.#phase) return;
     const closed = phase.state === 'closed';
+    if (closed) this.counted?.(fault, slow);
     const reason = closed ? this.#tally.record(this.settings, this.clock, fault, slow) : (fault || slow) && 'probe';
     if (reason) this.#open(reason, result, fault, frame?.call.options.data);
     else if (!closed && !passed && ++phase.passed >= this.settings.probes) {
@@ -176,11 +206,7 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   }
 
   #open(reason: BreakEvent['reason'], result: Result | undefined, fault: boolean | undefined, data: unknown): void {
-    const option = this.settings.breakMs;
-    const breakMs =
-      typeof option === 'number'
-        ? option
-        : backoffMs(option, BREAK_BACKOFF, this.#breaks + 1, this.#breakMs, this.clock);
+    const breakMs = this.breakMsAfter(this.#breaks);
     this.#phase = phaseOf('open');
     this.#breaks++;
     this.#openedAt = this.clock.now();

@@ -28,11 +28,11 @@ export interface RateLimitPolicy extends Policy<never, unknown, RateLimitEvent>,
   readonly queued: number;
 }
 
-const defaults = { perMs: 1_000, maxWaitMs: 0 };
+export const rateLimitDefaults = { perMs: 1_000, maxWaitMs: 0 };
 
-export const rateLimitSpec: Spec<RateLimitOptions, typeof defaults> = {
+export const rateLimitSpec: Spec<RateLimitOptions, typeof rateLimitDefaults> = {
   kind: 'rateLimit',
-  defaults,
+  defaults: rateLimitDefaults,
   required: ['rate'],
   rules: {
     rate: positive,
@@ -52,7 +52,7 @@ interface Paced {
   paid: boolean;
 }
 
-export class RateLimit extends SinglePolicy<RateLimitOptions, typeof defaults> {
+export class RateLimit extends SinglePolicy<RateLimitOptions, typeof rateLimitDefaults> {
   readonly #bucket: TokenBucket;
   readonly #queue = new List<Paced>();
   /** The cost of everything in the queue. */
@@ -99,6 +99,11 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof defaults> {
       this.#enqueue(frame, cost);
       this.emit?.({ type: 'queue', queued: this.queued, data });
     }
+  }
+
+  /** Takes tokens for calls that were admitted elsewhere, as far as there are any. */
+  spend(cost: number): void {
+    this.#bucket.add(-Math.min(cost, this.tokens));
   }
 
   protected override updated(): void {

@@ -1,0 +1,18 @@
+# For half a minute every request takes five times as long, so the dependency can serve only a third of the traffic.
+# Which settings keep that third?
+seed: 1
+durationMs: 90s
+traffic: { ratePerSecond: 500, deadlineMs: 1s }
+dependency: { capacity: 20, latencyMs: { median: 20, p99: 80 } }
+incidents:
+  - { fromMs: 20s, toMs: 50s, latencyMs: { median: 100, p99: 400 } }
+variants:
+  unprotected:
+    timeoutMs: 30s
+    breaker: false
+    pool: { maxConcurrent: 100000 }
+  breaker only:
+    pool: { maxConcurrent: 100000 }
+  defaults:
+  adaptive:
+    pool: { maxConcurrent: adaptive }

@@ -1,0 +1,17 @@
+# Most requests are quick, but one in a hundred takes half a second or more. A second request after the p90 cuts that
+# tail for a tenth more load. In the incident all requests are slow, and only the budget keeps the load from doubling.
+seed: 1
+durationMs: 60s
+traffic: { ratePerSecond: 300, deadlineMs: 400 }
+dependency: { capacity: 200, latencyMs: { median: 15, p99: 500 } }
+incidents:
+  - { fromMs: 30s, toMs: 35s, latencyMs: { median: 150, p99: 300 } }
+variants:
+  plain:
+    timeoutMs: 2s
+  hedged:
+    timeoutMs: 2s
+    hedge: { delayMs: 100 }
+  without budget:
+    timeoutMs: 2s
+    hedge: { delayMs: 100, budget: false }

@@ -1,0 +1,86 @@
+// A shop's gateway under steady traffic, while its services hang, fail, get overloaded and recover.
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { createRegistry } from 'seawall/commands';
+import { startDashboard } from 'seawall/dashboard';
+import { createGateway, type ServiceName } from './gateway.js';
+import { type Mood, startService } from './services.js';
+import { followEvents, print, printSummary } from './timeline.js';
+
+const INCIDENTS: readonly { service: ServiceName; mood: Mood; afterMs: number; lastsMs: number }[] = [
+  { service: 'recommendations', mood: 'hanging', afterMs: 2_000, lastsMs: 5_000 },
+  { service: 'catalog', mood: 'failing', afterMs: 4_000, lastsMs: 4_000 },
+  { service: 'inventory', mood: 'overloaded', afterMs: 6_000, lastsMs: 15_000 },
+];
+const VISITS_PER_SECOND = 120;
+
+function readSeconds(): number {
+  try {
+    const { seconds = 'Infinity' } = parseArgs({ options: { seconds: { type: 'string' } } }).values;
+    if (Number(seconds) > 0) return Number(seconds);
+    throw new Error(`--seconds must be a number above 0; got "${seconds}"`);
+  } catch (error) {
+    console.error(`${(error as Error).message}\nUsage: npm start -- [--seconds 20]`);
+    return process.exit(2);
+  }
+}
+
+const seconds = readSeconds();
+const services = {
+  catalog: await startService(15),
+  recommendations: await startService(40),
+  inventory: await startService(30),
+  payments: await startService(120),
+};
+const { catalog, recommendations, inventory, payments } = services;
+const registry = createRegistry({ allowChaos: true });
+const gateway = createGateway(registry, {
+  catalog: catalog.url,
+  recommendations: recommendations.url,
+  inventory: inventory.url,
+  payments: payments.url,
+});
+
+const token = randomBytes(12).toString('hex');
+const { url } = await startDashboard({ registry, port: 0, token });
+console.log(`Dashboard, with controls: ${url}/#token=${token}`);
+console.log(seconds < Infinity ? `It stops after ${seconds} s.\n` : 'Press Ctrl+C to stop.\n');
+followEvents(registry);
+
+const running = new AbortController();
+const { signal } = running;
+const stop = (): void => running.abort();
+process.on('SIGINT', stop).on('SIGTERM', stop);
+if (seconds < 2_000_000) setTimeout(stop, seconds * 1_000).unref();
+
+async function stageIncidents(): Promise<void> {
+  for (;;) {
+    for (const { service, mood, afterMs, lastsMs } of INCIDENTS) {
+      await sleep(afterMs, undefined, { signal });
+      services[service].setMood(mood);
+      print('INCIDENT', `the ${service} service is ${mood}`, 'bold');
+      await sleep(lastsMs, undefined, { signal });
+      services[service].setMood('healthy');
+      print('INCIDENT OVER', `the ${service} service is healthy`, 'bold');
+    }
+    await sleep(10_000, undefined, { signal });
+  }
+}
+
+async function sendShoppers(): Promise<void> {
+  for (;;) {
+    await sleep((-1_000 * Math.log(1 - Math.random())) / VISITS_PER_SECOND, undefined, { signal });
+    const [id, choice] = [Math.floor(Math.random() * 60), Math.random()];
+    const visit = choice < 0.8 ? gateway.viewProduct : choice < 0.93 ? gateway.search : gateway.buy;
+    // A shopper's error is in the statistics.
+    visit(id).catch(() => undefined);
+  }
+}
+
+await Promise.all([stageIncidents(), sendShoppers()]).catch((error) => {
+  if (!signal.aborted) throw error;
+});
+await registry.shutdown({ graceMs: 1_000 });
+for (const service of Object.values(services)) service.close();
+printSummary(registry);

@@ -1,0 +1,76 @@
+import { timeout } from '../policies/timeout.js';
+import type { RedisClient } from '../redis/client.js';
+import { ignore } from '../runtime/host.js';
+import { UsageError } from './terminal.js';
+
+export interface Connection {
+  readonly client: RedisClient;
+  close(): void;
+}
+
+interface Opening extends Connection {
+  readonly events: { on(event: 'error', listener: (error: Error) => void): unknown };
+  connect(): Promise<unknown>;
+}
+
+const CONNECT_MS = 5_000;
+
+function credentialsOf({ username, password }: URL): { username?: string; password?: string } {
+  return {
+    ...(username && { username: decodeURIComponent(username) }),
+    ...(password && { password: decodeURIComponent(password) }),
+  };
+}
+
+async function withIoRedis(url: URL, cluster: boolean): Promise<Opening> {
+  const { Redis, Cluster } = await import('ioredis');
+  const redisOptions = { ...credentialsOf(url), ...(url.protocol === 'rediss:' && { tls: {} }) };
+  const seed = { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || 6379) };
+  const client = cluster
+    ? new Cluster([seed], { lazyConnect: true, redisOptions })
+    : new Redis(url.href, { lazyConnect: true });
+  return { client, events: client, connect: () => client.connect(), close: () => client.disconnect() };
+}
+
+async function withNodeRedis(url: URL, cluster: boolean): Promise<Opening> {
+  const { createClient, createCluster } = await import('redis');
+  const defaults = { ...credentialsOf(url), ...(url.protocol === 'rediss:' && { socket: { tls: true as const } }) };
+  const client = cluster
+    ? createCluster({ rootNodes: [{ url: url.href }], defaults })
+    : createClient({ url: url.href });
+  return { client, events: client, connect: () => client.connect(), close: () => client.isOpen && client.destroy() };
+}
+
+function unlessMissing<T>(instead: () => T): (error: NodeJS.ErrnoException) => T {
+  return (error) => {
+    if (!error.code?.endsWith('MODULE_NOT_FOUND')) throw error;
+    return instead();
+  };
+}
+
+/** Connects with whichever client is installed. After that the client reconnects by itself. */
+export async function connect(address: string, cluster: boolean): Promise<Connection> {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (!url?.hostname || !/^rediss?:$/.test(url.protocol)) {
+    throw new UsageError(
+      '--redis must be a URL such as redis://localhost:6379, with special characters in a password percent-encoded',
+    );
+  }
+  const opening = await withIoRedis(url, cluster)
+    .catch(unlessMissing(() => withNodeRedis(url, cluster)))
+    .catch(
+      unlessMissing(() => {
+        throw new Error('it needs a Redis client; run npm install ioredis, or npm install redis');
+      }),
+    );
+  const failed = new Promise<never>((_, reject) => opening.events.on('error', reject));
+  failed.catch(ignore);
+  try {
+    await timeout({ name: 'connecting', ms: CONNECT_MS }).execute(() => Promise.race([failed, opening.connect()]));
+    return opening;
+  } catch (error) {
+    opening.close();
+    const { message, code } = error as NodeJS.ErrnoException;
+    throw new Error(`cannot connect to Redis at ${url.host}: ${message || code}`);
+  }
+}

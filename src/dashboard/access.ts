@@ -1,0 +1,73 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+
+export class HttpError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
+
+const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+const parse = (url: string): URL | undefined => (URL.canParse(url) ? new URL(url) : undefined);
+
+export interface AccessRules {
+  readonly token: string | undefined;
+  /** Names under which the dashboard is reached. */
+  readonly hosts: readonly string[] | undefined;
+  /** Whether only this machine can connect, so that reading needs no token. */
+  readonly loopback: boolean;
+}
+
+/** Decides who may read and who may act. */
+export class Access {
+  readonly #rules: AccessRules;
+
+  constructor(rules: AccessRules) {
+    this.#rules = rules;
+  }
+
+  get hasControls(): boolean {
+    return this.#rules.token !== undefined;
+  }
+
+  /** @throws {HttpError} If another site's page has sent it, or has pointed its own name at this machine. */
+  checkSite({ headers }: IncomingMessage, isPage: boolean): void {
+    const { hosts, loopback } = this.#rules;
+    const host = parse(`http://${headers.host ?? headers[':authority']}`);
+    const listed = (url: URL | undefined): boolean =>
+      !!hosts?.some((each) => [url?.host, url?.hostname].includes(each.toLowerCase()));
+    const known = listed(host) || (loopback ? isLoopback(host?.hostname ?? '') : !hosts);
+    if (!host || !known) throw new HttpError(403, 'This host name is not allowed; add it to the hosts option');
+    const origin = headers.origin === undefined ? undefined : parse(headers.origin);
+    const sameOrigin =
+      origin && (origin.host === host.host || !!hosts?.some((each) => each.toLowerCase() === origin.host));
+    // A link from elsewhere may open the page, which holds no data.
+    const crossSite = !isPage && ['cross-site', 'same-site'].includes(String(headers['sec-fetch-site']));
+    if (crossSite || (headers.origin !== undefined && !sameOrigin))
+      throw new HttpError(403, 'Requests from another site are not allowed');
+  }
+
+  /** Hystrix's dashboard and Turbine cannot send a header, so for reading the token may be in the query. */
+  mayRead(request: IncomingMessage, query: URLSearchParams): boolean {
+    return this.#rules.loopback || this.#matches(bearerOf(request) ?? query.get('token'));
+  }
+
+  checkControl(request: IncomingMessage): void {
+    if (!this.hasControls)
+      throw new HttpError(403, 'The dashboard is read-only; start it with a token to use the controls');
+    if (!this.#matches(bearerOf(request))) throw new HttpError(401, 'The token is missing or wrong');
+  }
+
+  #matches(given: string | null | undefined): boolean {
+    const { token } = this.#rules;
+    return token !== undefined && typeof given === 'string' && timingSafeEqual(digest(given), digest(token));
+  }
+}
+
+const bearerOf = ({ headers }: IncomingMessage): string | undefined =>
+  /^Bearer (.+)$/i.exec(headers.authorization ?? '')?.[1];

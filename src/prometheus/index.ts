@@ -1,0 +1,104 @@
+import { register as globalRegister, type Metric } from 'prom-client';
+import { asRegistry, type Registry, registryRule } from '../commands/registry.js';
+import { countUpTo } from '../commands/stats/histogram.js';
+import type { Snapshot } from '../commands/stats/snapshot.js';
+import { disposable } from '../core/listeners.js';
+import { checkOptions, rule, withMethods } from '../core/options.js';
+import type { Unsubscribe } from '../core/types.js';
+import { DURATION_BOUNDS_MS, DURATION_HELP, FAMILIES, type Labels, labelsOf } from '../metrics/families.js';
+import { defer, ignore } from '../runtime/host.js';
+
+export interface PrometheusOptions {
+  /** Default: the shared `registry`. */
+  readonly registry?: Registry | undefined;
+  /** Your prom-client registry. Default: its global one. */
+  readonly register?:
+    | Pick<typeof globalRegister, 'registerMetric' | 'removeSingleMetric' | 'getSingleMetric'>
+    | undefined;
+  /** Default: `'seawall_'`. */
+  readonly prefix?: string | undefined;
+}
+
+interface Value {
+  readonly value: number;
+  readonly labels: Labels;
+  readonly metricName?: string;
+}
+
+const rules = {
+  registry: registryRule,
+  register: withMethods('registerMetric', 'removeSingleMetric', 'getSingleMetric'),
+  prefix: rule(
+    'letters, digits and underscores, not starting with a digit',
+    (value) => typeof value === 'string' && /^([a-z_]\w*)?$/i.test(value),
+  ),
+};
+
+function durations(name: string, { commands }: Snapshot): Value[] {
+  return Object.values(commands).flatMap((command) => {
+    const labels = labelsOf(command);
+    const { histogram } = command.totals;
+    const bucket = (le: string, value: number): Value => ({
+      metricName: `${name}_bucket`,
+      labels: { ...labels, le },
+      value,
+    });
+    return [
+      ...DURATION_BOUNDS_MS.map((ms) => bucket(String(ms / 1_000), countUpTo(histogram, ms))),
+      bucket('+Inf', histogram.count),
+      { metricName: `${name}_sum`, labels, value: histogram.sumMs / 1_000 },
+      { metricName: `${name}_count`, labels, value: histogram.count },
+    ];
+  });
+}
+
+/**
+ * Adds a registry's metrics to prom-client. They are read from its statistics at each scrape, so calls cost no more.
+ * Gives the function that takes them away again.
+ * @example
+ * registerMetrics();
+ * app.get('/metrics', async (req, res) => res.type(register.contentType).send(await register.metrics()));
+ */
+export function registerMetrics(options: PrometheusOptions = {}): Unsubscribe {
+  checkOptions('registerMetrics', options, rules);
+  const { register = globalRegister, prefix = 'seawall_' } = options;
+  const registry = asRegistry(options.registry);
+  let current: Snapshot | undefined;
+  // A scrape asks every metric in one go, and they should agree.
+  const snapshot = (): Snapshot => {
+    if (!current) {
+      defer(() => {
+        current = undefined;
+      });
+    }
+    current ??= registry.snapshot();
+    return current;
+  };
+  // prom-client's own classes only count what they are told one by one, and cannot be handed a histogram.
+  const metric = (name: string, type: string, help: string, values: () => Value[]) => ({
+    name,
+    reset: ignore,
+    type,
+    async get() {
+      return { name: this.name, type, help, aggregator: 'sum', values: values() };
+    },
+  });
+
+  const duration = `${prefix}call_duration_seconds`;
+  const metrics = [
+    ...FAMILIES.map(({ words, type, help, points }) =>
+      metric(`${prefix}${words.join('_')}${type === 'counter' ? '_total' : ''}`, type, help, () =>
+        points(snapshot()).map(([value, labels]) => ({ value, labels })),
+      ),
+    ),
+    metric(duration, 'histogram', DURATION_HELP, () => durations(duration, snapshot())),
+  ];
+  const names = metrics.map(({ name }) => name);
+  const taken = names.find((name) => register.getSingleMetric(name));
+  if (taken)
+    throw new TypeError(`registerMetrics: ${taken} is registered already; give a second registry a prefix of its own`);
+  for (const each of metrics) register.registerMetric(each as unknown as Metric);
+  return disposable(() => {
+    for (const name of names.splice(0)) register.removeSingleMetric(name);
+  });
+}

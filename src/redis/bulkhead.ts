@@ -1,0 +1,164 @@
+import { BulkheadFullError } from '../core/errors.js';
+import type { Frame } from '../core/frame.js';
+import { numeric } from '../core/options.js';
+import type { Result } from '../core/result.js';
+import type { Policy, Updatable } from '../core/types.js';
+import {
+  type BulkheadEvent,
+  type BulkheadOptions,
+  bulkheadSpec,
+  queueWaitMs,
+  type SlotCounts,
+  SlotPolicy,
+} from '../policies/bulkhead/bulkhead.js';
+import { QueuedCall } from '../policies/bulkhead/queued-call.js';
+import type { Permit } from '../policies/bulkhead/slots.js';
+import { building } from '../policies/partitioned.js';
+import type { Timer } from '../runtime/clock.js';
+import type { Channel } from './channel.js';
+import { idOf } from './keys.js';
+import { LEASE } from './leases.js';
+import { type Link, type WhenAway, whenAwayRule } from './link.js';
+import { serial } from './serial.js';
+
+export interface FleetBulkheadOptions extends Omit<BulkheadOptions, 'clock'> {
+  /** Processes that use the same name share the limit. `maxQueue` is each one's own. */
+  readonly name: string;
+  /** How long the permits of a process that has died stay taken. A living one renews them. Default: 10,000. */
+  readonly leaseMs?: number | undefined;
+  /** Default: the fleet's. */
+  readonly whenAway?: WhenAway | undefined;
+}
+
+/** The counts are those of this process. */
+export interface FleetBulkheadPolicy
+  extends Policy<never, unknown, BulkheadEvent>,
+    Updatable<FleetBulkheadOptions>,
+    SlotCounts {}
+
+const defaults = { ...bulkheadSpec.defaults, leaseMs: 10_000 };
+const leaseRule = numeric('a finite number, 100 or more', (value) => value >= 100 && value < Infinity);
+
+const POLL_MS = 10;
+/** At least this often, so that Redis soon knows again who holds what after it has lost that. */
+const RENEW_MS = 500;
+
+/** A local bulkhead whose limit is the number of permits that Redis has granted this process. */
+export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOptions, typeof defaults> {
+  readonly waits = true;
+  readonly #link: Link;
+  readonly #channel: Channel;
+  readonly #keys: string[];
+  /** Calls that wait for their first answer. Until then they do not count against `maxQueue`. */
+  #askers: QueuedCall[] = [];
+  /** Whether the limit is this process's share, for want of Redis. */
+  #local = false;
+  #timer: Timer | undefined;
+  readonly #sync = serial(() => this.#send());
+
+  constructor(link: Link, options: FleetBulkheadOptions) {
+    super(
+      { ...bulkheadSpec, defaults, rules: { ...bulkheadSpec.rules, leaseMs: leaseRule, whenAway: whenAwayRule } },
+      options,
+    );
+    const slot = idOf('bulkhead', this.name, ...building.path);
+    this.#link = link;
+    this.#channel = link.channel(idOf('bulkhead', this.name));
+    this.#keys = ['held', 'expiries', 'line', 'patience'].map((part) => link.keys.of(slot, part));
+    this.slots.resize(0, this.settings.reclaimMs);
+  }
+
+  override get busy(): boolean {
+    return this.running + this.queued > 0;
+  }
+
+  enter(frame: Frame<Permit>): void {
+    const { maxQueue, queueTimeoutMs } = this.settings;
+    frame.state = this.#local && !this.#channel.usable ? this.slots.take() : undefined;
+    if (frame.state) {
+      this.#schedule();
+      frame.inward();
+      return;
+    }
+    const waitMs = maxQueue > 0 ? queueWaitMs(this.name, queueTimeoutMs, frame) : Infinity;
+    this.#askers.push(
+      new QueuedCall(frame, this.slots, waitMs, (permit) => (permit ? frame.inward() : this.#refuse(frame))),
+    );
+    this.#sync();
+  }
+
+  override exit(frame: Frame<Permit>, result: Result): void {
+    // The permit goes back to Redis and not to the next local call, or a busy process would starve the others.
+    if (!this.#local && frame.state?.held) this.slots.limit--;
+    this.#sync();
+    super.exit(frame, result);
+  }
+
+  protected override updated(): void {
+    this.slots.resize(this.slots.limit, this.settings.reclaimMs);
+    if (this.busy) this.#sync();
+  }
+
+  get #refusesWhenAway(): boolean {
+    return (this.settings.whenAway ?? this.#link.whenAway) === 'refuse';
+  }
+
+  async #send(): Promise<void> {
+    const { maxConcurrent, maxQueue, leaseMs } = this.settings;
+    const { slots } = this;
+    const askers = this.#askers.splice(0);
+    let granted: number | undefined;
+    if (this.#channel.usable) {
+      const holding = slots.running;
+      this.#local = false;
+      slots.limit = holding;
+      const input = {
+        holding,
+        wanted: slots.queued,
+        queues: maxQueue > 0,
+        limit: Math.min(maxConcurrent, 2 ** 40),
+        leaseMs,
+      };
+      granted = await this.#channel.json<number>(LEASE, this.#keys, input, this.#link.id).catch(() => undefined);
+    }
+    this.#local = granted === undefined;
+    const share = this.#refusesWhenAway ? 0 : Math.max(1, Math.floor(maxConcurrent / this.#link.processes));
+    slots.resize(granted === undefined ? share : slots.limit + granted);
+    if (this.#local && this.#refusesWhenAway) for (const waiting of [...slots.waiting()]) waiting.turnAway();
+    else this.#trimQueue(askers);
+    // Permits for calls that have left meanwhile go back at once.
+    if (!this.#local && slots.limit > slots.running) this.#sync();
+    this.#schedule();
+  }
+
+  /** Of the calls that have now had their answer, those that find no place in the queue are refused, the latest first. */
+  #trimQueue(answered: readonly QueuedCall[]): void {
+    const waits = ({ frame }: QueuedCall): boolean => frame.current && !frame.state;
+    const unanswered = this.#askers.filter(waits).length;
+    for (const asker of answered.filter(waits).reverse()) {
+      const queued = this.slots.queued - unanswered;
+      if (queued > this.settings.maxQueue) asker.turnAway();
+      else this.emit?.({ type: 'queue', queued, data: asker.frame.call.options.data });
+    }
+  }
+
+  #schedule(): void {
+    const ms = this.slots.queued > 0 ? POLL_MS : Math.min(RENEW_MS, this.settings.leaseMs / 3);
+    if (this.busy && this.#timer && this.#timer.dueAt <= this.clock.now() + ms && ms !== POLL_MS) return;
+    this.#timer?.cancel();
+    const again = (): void => {
+      this.#timer = undefined;
+      this.#sync();
+    };
+    this.#timer = this.busy && !this.#link.closed ? this.clock.setTimer(ms, again, ms !== POLL_MS) : undefined;
+  }
+
+  #refuse(frame: Frame): void {
+    const { maxConcurrent, maxQueue } = this.settings;
+    const away = this.#local && this.#refusesWhenAway;
+    const why = away
+      ? 'refused the call: Redis is away'
+      : `had no free slot in the fleet, with maxConcurrent ${maxConcurrent} and maxQueue ${maxQueue}`;
+    this.refuse(frame, BulkheadFullError, () => why);
+  }
+}

@@ -1,0 +1,10 @@
+export type { FleetBreakerOptions } from './breaker/breaker.js';
+export type { FleetBulkheadOptions, FleetBulkheadPolicy } from './bulkhead.js';
+export type { CacheStoreOptions, Codec } from './cache-store.js';
+export type { RedisClient } from './client.js';
+export type { FleetEvent } from './events.js';
+export { redisFleet } from './fleet.js';
+export type { ChangeOptions, Fleet, FleetOptions } from './fleet-types.js';
+export type { FleetRateLimitOptions, FleetRateLimitPolicy } from './rate-limit.js';
+export { ConflictError, type StoredSettings } from './settings/stored.js';
+export type { FleetSnapshot } from './stats/merge.js';

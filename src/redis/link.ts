@@ -1,0 +1,89 @@
+import { disposable, notify, warn } from '../core/listeners.js';
+import { oneOf, type Rule } from '../core/options.js';
+import type { Unsubscribe } from '../core/types.js';
+import { systemClock } from '../runtime/clock.js';
+import { Channel, type Connection, REST_MS } from './channel.js';
+import type { RedisClient } from './client.js';
+import type { FleetEvent } from './events.js';
+import type { Keys } from './keys.js';
+
+/** What a limit does while Redis is away: go on with this process's share of it, or refuse every call. */
+export type WhenAway = 'local' | 'refuse';
+export const whenAwayRule: Rule = oneOf('local', 'refuse');
+
+export interface LinkOptions {
+  readonly client: RedisClient;
+  readonly keys: Keys;
+  readonly id: string;
+  readonly timeoutMs: number;
+  readonly whenAway: WhenAway;
+  readonly processes: number;
+}
+
+/** Long enough for a use that still fails to fail again, so that a partial outage is one event and not many. */
+const QUIET_MS = 2 * REST_MS;
+
+/** This process's connection to its fleet: who it is, how many there are, and whether Redis is there. */
+export class Link implements Connection {
+  readonly client: RedisClient;
+  readonly keys: Keys;
+  readonly id: string;
+  readonly timeoutMs: number;
+  readonly whenAway: WhenAway;
+  /** As last counted. */
+  processes: number;
+  closed = false;
+  away = false;
+  #failedAt = 0;
+  readonly #listeners = new Set<{ readonly listener: (event: FleetEvent) => unknown }>();
+  readonly #channels = new Map<string, WeakRef<Channel>>();
+  readonly #unused = new FinalizationRegistry<string>(
+    (use) => this.#channels.get(use)?.deref() ?? this.#channels.delete(use),
+  );
+
+  constructor(options: LinkOptions) {
+    ({
+      client: this.client,
+      keys: this.keys,
+      id: this.id,
+      timeoutMs: this.timeoutMs,
+      whenAway: this.whenAway,
+      processes: this.processes,
+    } = options);
+  }
+
+  /** The partitions of one policy share a channel, so that Redis's absence is found out once and not by each. */
+  channel(use: string): Channel {
+    let channel = this.#channels.get(use)?.deref();
+    if (!channel) {
+      channel = new Channel(this);
+      this.#channels.set(use, new WeakRef(channel));
+      this.#unused.register(channel, use);
+    }
+    return channel;
+  }
+
+  failed(error: unknown): void {
+    this.#failedAt = systemClock.now();
+    if (this.away || this.closed) return;
+    this.away = true;
+    if (this.#listeners.size === 0) warn(`Redis is away, and the fleet's policies go on without it: ${String(error)}`);
+    this.emit({ type: 'away', error });
+  }
+
+  answered(): void {
+    if (!this.away || systemClock.now() - this.#failedAt < QUIET_MS) return;
+    this.away = false;
+    this.emit({ type: 'back' });
+  }
+
+  on(listener: (event: FleetEvent) => unknown): Unsubscribe {
+    const entry = { listener };
+    this.#listeners.add(entry);
+    return disposable(() => void this.#listeners.delete(entry));
+  }
+
+  emit(event: FleetEvent): void {
+    for (const { listener } of [...this.#listeners]) notify(listener, event, 'fleet');
+  }
+}

@@ -1,0 +1,194 @@
+import { RateLimitError } from '../core/errors.js';
+import type { Frame } from '../core/frame.js';
+import { routeThrough } from '../core/layer.js';
+import { check, finiteNonNegative } from '../core/options.js';
+import { SinglePolicy } from '../core/single-policy.js';
+import type { Policy, Updatable } from '../core/types.js';
+import { building } from '../policies/partitioned.js';
+import {
+  burstOf,
+  RateLimit,
+  type RateLimitEvent,
+  type RateLimitOptions,
+  type rateLimitDefaults,
+  rateLimitSpec,
+} from '../policies/rate-limit/rate-limit.js';
+import { continuation } from '../runtime/host.js';
+import type { Channel } from './channel.js';
+import { script } from './client.js';
+import { idOf } from './keys.js';
+import { type Link, type WhenAway, whenAwayRule } from './link.js';
+import { serial } from './serial.js';
+
+export interface FleetRateLimitOptions extends Omit<RateLimitOptions, 'clock'> {
+  /** Processes that use the same name share the limit. */
+  readonly name: string;
+  /** Default: the fleet's. */
+  readonly whenAway?: WhenAway | undefined;
+}
+
+export interface FleetRateLimitPolicy
+  extends Policy<never, unknown, RateLimitEvent>,
+    Updatable<FleetRateLimitOptions> {}
+
+/** Answers each cost with its wait, or with minus the time until it could be admitted. Paced calls run the bucket into debt. */
+const TAKE = script(`
+local rate, burst = input.rate, input.burst
+local tokens = burst
+local held, at = string.match(redis.call('GET', KEYS[1]) or '', '^(%S+) (%S+)$')
+if held then tokens = math.min(burst, held + math.max(0, now - at) * rate) end
+for _, refund in ipairs(input.refunds) do
+  -- Tokens that were promised for later times keep those times, so only the rest can be given back.
+  local promisedLater = math.max(0, -tokens - refund[2] * rate)
+  tokens = math.min(burst, tokens + math.max(0, refund[1] - promisedLater))
+end
+local answers = {}
+for index, cost in ipairs(input.costs) do
+  local wait = cost - tokens > 1e-9 and (cost - tokens) / rate or 0
+  if wait > input.maxWaitMs then
+    answers[index] = input.maxWaitMs - wait
+  else
+    answers[index] = wait
+    tokens = tokens - cost
+  end
+end
+local keepMs = math.min(2 ^ 50, (burst - tokens) / rate + 1000)
+redis.call('SET', KEYS[1], string.format('%.17g %.17g', tokens, now), 'PX', whole(keepMs))
+return cjson.encode(answers)`);
+
+/** A script blocks Redis while it runs. */
+const MAX_BATCH = 5_000;
+
+interface Ask {
+  readonly cost: number;
+  readonly resume: () => void;
+  /** Unset if Redis did not answer. */
+  waitMs?: number | undefined;
+}
+
+const finite = (value: number): number => Math.min(value, Number.MAX_SAFE_INTEGER);
+
+export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLimitOptions, typeof rateLimitDefaults> {
+  readonly waits = true;
+  readonly #link: Link;
+  readonly #channel: Channel;
+  readonly #keys: string[];
+  /** This process's share. It is charged for what Redis grants too, so that an outage begins with no fresh burst. */
+  readonly #local: RateLimit;
+  #sharedBy = 0;
+  readonly #asks: Ask[] = [];
+  #refunds: { readonly cost: number; readonly dueAt: number }[] = [];
+  #paced = 0;
+  readonly #flush = serial(() => this.#send());
+
+  constructor(link: Link, options: FleetRateLimitOptions) {
+    super({ ...rateLimitSpec, rules: { ...rateLimitSpec.rules, whenAway: whenAwayRule } }, options);
+    this.#link = link;
+    this.#channel = link.channel(idOf('rate', this.name));
+    this.#keys = [link.keys.of(idOf('rate', this.name, ...building.path))];
+    this.#local = new RateLimit(this.#share());
+    this.#local.on((event: RateLimitEvent) => this.emit?.(event));
+  }
+
+  /** What Redis holds outlives this object, but the local share does not. */
+  get busy(): boolean {
+    return this.#link.away && this.#local.busy;
+  }
+
+  enter(frame: Frame): void {
+    const { cost = 1 } = frame.call.options;
+    const burst = burstOf(this.settings);
+    check(this.name, 'cost', cost, finiteNonNegative);
+    if (cost > burst)
+      this.refuse(frame, RateLimitError, () => `can never admit a cost of ${cost}: its burst is ${burst}`);
+    else if (cost === 0 || this.settings.rate === Infinity || burst === Infinity) frame.inward();
+    else if (!this.#channel.usable) this.#withoutRedis(frame);
+    else {
+      const ask: Ask = { cost, resume: continuation(() => this.#answered(frame, ask)) };
+      this.#asks.push(ask);
+      this.#flush();
+      frame.waitFor();
+    }
+  }
+
+  protected override updated(): void {
+    this.#local.replace(this.#share());
+  }
+
+  #share(): RateLimitOptions {
+    const { name, clock, settings } = this;
+    const burst = burstOf(settings);
+    this.#sharedBy = this.#link.processes;
+    const { perMs, maxWaitMs } = settings;
+    return {
+      name,
+      clock,
+      perMs,
+      maxWaitMs,
+      rate: settings.rate / this.#sharedBy,
+      burst: Math.max(Math.min(1, burst), burst / this.#sharedBy),
+    };
+  }
+
+  async #send(): Promise<void> {
+    const asks = this.#asks.splice(0, MAX_BATCH);
+    const { rate, perMs, maxWaitMs } = this.settings;
+    const input = {
+      rate: finite(rate / perMs),
+      burst: finite(burstOf(this.settings)),
+      maxWaitMs: finite(maxWaitMs),
+      costs: asks.map(({ cost }) => cost),
+      refunds: this.#refunds.splice(0).map(({ cost, dueAt }) => [cost, Math.max(0, dueAt - this.clock.now())]),
+    };
+    const answers = await this.#channel.json<readonly number[]>(TAKE, this.#keys, input).catch(() => undefined);
+    if (this.#sharedBy !== this.#link.processes) this.updated();
+    let spent = 0;
+    for (const [index, ask] of asks.entries()) {
+      ask.waitMs = answers?.[index];
+      if ((ask.waitMs ?? -1) >= 0) spent += ask.cost;
+      ask.resume();
+    }
+    this.#local.spend(spent);
+    if (this.#asks.length > 0) this.#flush();
+  }
+
+  #answered(frame: Frame, { cost, waitMs }: Ask): void {
+    const { rate, perMs } = this.settings;
+    if (!frame.current) {
+      if (waitMs !== undefined && waitMs >= 0) this.#refund(cost, this.clock.now() + waitMs);
+    } else if (waitMs === undefined) this.#withoutRedis(frame);
+    else if (waitMs < 0)
+      this.refuse(frame, RateLimitError, () => `is over its rate of ${rate} per ${perMs} ms`, -waitMs);
+    else if (waitMs === 0) frame.inward();
+    else this.#pace(frame, cost, waitMs);
+  }
+
+  #pace(frame: Frame, cost: number, waitMs: number): void {
+    this.#paced++;
+    const timer = this.clock.setTimer(waitMs, () => {
+      this.#paced--;
+      frame.inward();
+    });
+    frame.waitFor({
+      cancel: () => {
+        this.#paced--;
+        timer.cancel();
+        this.#refund(cost, timer.dueAt);
+      },
+    });
+    this.emit?.({ type: 'queue', queued: this.#paced, data: frame.call.options.data });
+  }
+
+  #refund(cost: number, dueAt: number): void {
+    // The last in line first, since only what nothing is promised after can be given back whole.
+    this.#refunds.unshift({ cost, dueAt });
+    this.#flush();
+  }
+
+  #withoutRedis(frame: Frame): void {
+    if (this.#sharedBy !== this.#link.processes) this.updated();
+    if ((this.settings.whenAway ?? this.#link.whenAway) === 'local')
+      frame.branch.enter(routeThrough([this.#local], frame.route.next));
+    else this.refuse(frame, RateLimitError, () => 'refused the call: Redis is away');
+  }
+}

@@ -1,0 +1,94 @@
+import { WorkContext } from '../core/call.js';
+import type { Context } from '../core/types.js';
+import type { Clock } from '../runtime/clock.js';
+import { List } from '../runtime/list.js';
+import type { Latency, Phase } from './scenario.js';
+
+/** The 99th percentile of the standard normal distribution. */
+const Z99 = 2.326348;
+
+function drawMs(latency: Latency, random: () => number): number {
+  if (typeof latency === 'number') return latency;
+  const normal = Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random());
+  return latency.median * Math.exp((normal * Math.log(latency.p99 / latency.median)) / Z99);
+}
+
+interface Request {
+  readonly resolve: (value: true) => void;
+  readonly reject: (error: unknown) => void;
+  abandoned: boolean;
+}
+
+const FAILED = new Error('The simulated dependency failed');
+
+/** A server with so many workers and a queue. The client's side behaves as fetch does: it ends at a cancellation. */
+export class DependencyModel {
+  /** Requests received. */
+  sent = 0;
+  readonly #clock: Clock;
+  readonly #random: () => number;
+  readonly #queue = new List<Request>();
+  /** Those that take for ever, until the phase that says so has ended. */
+  readonly #hung: Request[] = [];
+  #phase: Phase;
+  #busy = 0;
+
+  constructor(clock: Clock, random: () => number, phase: Phase) {
+    this.#clock = clock;
+    this.#random = random;
+    this.#phase = phase;
+  }
+
+  /** Requests that it has and has not answered. */
+  get backlog(): number {
+    return this.#busy + this.#queue.size;
+  }
+
+  enter(phase: Phase): void {
+    this.#phase = phase;
+    for (const request of this.#hung.splice(0)) this.#work(request);
+    this.#startWaiting();
+  }
+
+  readonly call = (context: Context): Promise<true> =>
+    new Promise((resolve, reject) => {
+      const request = { resolve, reject, abandoned: false };
+      const { capacity = Infinity, maxQueue = Infinity } = this.#phase;
+      this.sent++;
+      WorkContext.whenCancelled(context, () => {
+        request.abandoned = true;
+        reject(FAILED);
+      });
+      if (this.#busy < capacity) this.#start(request);
+      else if (this.#queue.size < maxQueue) this.#queue.add(request);
+      else reject(FAILED);
+    });
+
+  #start(request: Request): void {
+    this.#busy++;
+    this.#work(request);
+  }
+
+  #work(request: Request): void {
+    const { latencyMs, failureRate = 0 } = this.#phase;
+    const fails = this.#random() < failureRate;
+    if (latencyMs === Infinity) {
+      this.#hung.push(request);
+      return;
+    }
+    this.#clock.setTimer(drawMs(latencyMs, this.#random), () => {
+      this.#busy--;
+      if (fails) request.reject(FAILED);
+      else request.resolve(true);
+      this.#startWaiting();
+    });
+  }
+
+  #startWaiting(): void {
+    const { capacity = Infinity, skipsAbandoned } = this.#phase;
+    for (let next = this.#queue.first; next && this.#busy < capacity; next = this.#queue.first) {
+      next.cancel();
+      if (!skipsAbandoned || !next.value.abandoned) this.#start(next.value);
+    }
+  }
+}

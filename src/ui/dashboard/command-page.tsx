@@ -1,0 +1,136 @@
+import type { JSX } from 'preact';
+import type { CommandRow, CommandView } from '../../dashboard/protocol.js';
+import { type Band, Chart } from '../chart.js';
+import { Findings } from '../findings.js';
+import { clockTime, count, duration, percent } from '../format.js';
+import { Changes, Policies, Settings } from './command-details.js';
+import { Controls } from './controls.js';
+import { useCommandView } from './live.js';
+import { errorTone, Outcomes, Panel, State, Tiles } from './parts.js';
+import { href } from './route.js';
+import { useSession } from './session.js';
+
+/** The times when the circuit was not letting calls through. */
+function openTimes({ details }: CommandView): Band[] {
+  const bands: Band[] = [];
+  let from: number | undefined;
+  for (const { time, state } of details?.changes ?? []) {
+    const open = !['closed', 'forced-closed', 'none'].includes(state);
+    if (!open && from !== undefined) bands.push({ from, to: time, label: 'open' });
+    from = open ? (from ?? time) : undefined;
+  }
+  return from === undefined ? bands : [...bands, { from, to: Infinity, label: 'open' }];
+}
+
+function Charts({ view }: { readonly view: CommandView }): JSX.Element {
+  const { times, series } = view;
+  if (times.length < 2) return <p class="card padded muted">The charts begin in a moment.</p>;
+  const common = { times, formatTime: clockTime, bands: openTimes(view) };
+  const errors = series.rate.map((rate, index) => Number(rate) * Number(series.errorRate[index]));
+  return (
+    <div class="charts">
+      <Chart
+        title="Calls a second"
+        lines={[
+          { label: 'all', values: series.rate, color: 'accent' },
+          { label: 'errors', values: errors, color: 'bad' },
+        ]}
+        format={count}
+        {...common}
+      />
+      <Chart
+        title="Latency"
+        lines={[
+          { label: 'p50', values: series.p50Ms, color: 'accent' },
+          { label: 'p99', values: series.p99Ms, color: 'series-1' },
+        ]}
+        format={duration}
+        {...common}
+      />
+      <Chart
+        title="Calls running"
+        lines={[{ label: 'running', values: series.running, color: 'accent' }]}
+        format={count}
+        {...common}
+      />
+    </div>
+  );
+}
+
+function Window({ view: { figures, windowMs } }: { readonly view: CommandView }): JSX.Element {
+  const { fallbacks, retries, hedges } = figures;
+  const words = {
+    success: 'answered',
+    stale: 'stale',
+    failure: 'failed',
+    rejected: 'over the limit',
+    missing: 'had none',
+  };
+  const results = Object.entries(fallbacks).filter(([, amount]) => amount > 0);
+  return (
+    <Panel title={`Last ${duration(windowMs)}`}>
+      <dl class="facts padded">
+        <dt>Outcomes</dt>
+        <dd>
+          <Outcomes {...figures} />
+        </dd>
+        <dt>Fallbacks</dt>
+        <dd>
+          {results.map(([name, amount]) => `${count(amount)} ${words[name as keyof typeof words]}`).join(' · ') ||
+            'none needed'}
+        </dd>
+        <dt>Extra attempts</dt>
+        <dd>
+          {count(retries)} retries · {count(hedges)} hedges
+        </dd>
+      </dl>
+    </Panel>
+  );
+}
+
+export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element {
+  const { overview, token, process } = useSession();
+  const view = useCommandView(row.name, token, process, overview);
+  const details = view?.details;
+  const gauge = (name: 'running' | 'queued' | 'abandoned'): string => (view ? count(view.figures[name]) : '–');
+  return (
+    <>
+      <header class="row">
+        <h1>{row.name}</h1>
+        <State {...row} />
+        <span class="muted links">
+          group <a href={href({ group: row.group })}>{row.group}</a>
+          {row.pool !== undefined && (
+            <>
+              {' · '}pool <a href={href({ pool: row.pool })}>{row.pool}</a>
+            </>
+          )}
+        </span>
+      </header>
+      <Findings findings={details?.explanation.findings ?? []} />
+      <Tiles
+        tiles={[
+          ['Calls/s', count(row.ratePerSecond)],
+          ['Errors', percent(row.errorRate), errorTone(row.errorRate)],
+          ['Fallbacks', percent(row.fallbackRate)],
+          ['p50', duration(row.p50Ms)],
+          ['p99', duration(row.p99Ms)],
+          ['Running', gauge('running')],
+          ['Queued', gauge('queued')],
+          ['Abandoned', gauge('abandoned'), !!view?.figures.abandoned && 'warn'],
+        ]}
+      />
+      {view && <Charts view={view} />}
+      <div class="columns">
+        <div class="stack">
+          <Controls target={{ command: row.name }} fixed={row.pool === undefined} chaos={details?.chaosAllowed} />
+          {view && <Window view={view} />}
+          {view && details && <Policies explanation={details.explanation} suggestion={view.suggestion} />}
+          {details && <Changes changes={details.changes} />}
+        </div>
+        {!details && <p class="card padded muted">Waiting for the command’s settings.</p>}
+        {!!details?.settings.length && <Settings settings={details.settings} />}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,163 @@
+import type { JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import type { CommandRow, ProcessRow } from '../../dashboard/protocol.js';
+import { count, percent } from '../format.js';
+import { CommandsTable } from './commands-table.js';
+import { Controls } from './controls.js';
+import type { Spark } from './live.js';
+import { arrange, byText, ORDERS, type Order } from './order.js';
+import { Empty, errorTone, Panel, Tiles } from './parts.js';
+import { PoolsTable } from './pools-table.js';
+import { href } from './route.js';
+import { useSession } from './session.js';
+
+export interface Filter {
+  readonly search: string;
+  readonly order: Order;
+}
+
+export function Totals({ rows }: { readonly rows: readonly CommandRow[] }): JSX.Element {
+  const rate = (share: (row: CommandRow) => number): number =>
+    rows.reduce((total, row) => total + row.ratePerSecond * share(row), 0);
+  const all = rate(() => 1);
+  const errors = all && rate((row) => row.errorRate) / all;
+  const open = rows.filter(({ state }) => !['closed', 'forced-closed', 'none'].includes(state)).length;
+  return (
+    <Tiles
+      tiles={[
+        ['Calls/s', count(all)],
+        ['Errors', percent(errors), errorTone(errors)],
+        ['Fallbacks', percent(all && rate((row) => row.fallbackRate) / all)],
+        ['Open circuits', `${open} of ${rows.length}`, open > 0 && 'bad'],
+      ]}
+    />
+  );
+}
+
+function Processes({ processes }: { readonly processes: readonly ProcessRow[] }): JSX.Element {
+  const sorted = processes.toSorted(
+    (a, b) => b.open - a.open || Math.round(10 * b.errorRate) - Math.round(10 * a.errorRate) || byText(a.id, b.id),
+  );
+  return (
+    <Panel
+      title="Processes"
+      aside={processes.length > 50 && <span class="muted">the worst 50 of {processes.length}</span>}
+    >
+      <table>
+        <thead>
+          <tr>
+            <th>Process</th>
+            <th class="number">Calls/s</th>
+            <th class="number">Errors</th>
+            <th class="number">Open circuits</th>
+          </tr>
+        </thead>
+        <tbody>
+          {sorted.slice(0, 50).map(({ id, ratePerSecond, errorRate, open }) => (
+            <tr key={id}>
+              <th scope="row" class="name">
+                <a href={href({ process: id })}>{id}</a>
+              </th>
+              <td class="number">{count(ratePerSecond)}</td>
+              <td class={`number ${errorTone(errorRate) || ''}`}>{percent(errorRate)}</td>
+              <td class={`number ${open > 0 ? 'bad' : 'muted'}`}>{open}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Panel>
+  );
+}
+
+function Finder({ filter, setFilter }: { readonly filter: Filter; setFilter(filter: Filter): void }): JSX.Element {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const focus = (event: KeyboardEvent): void => {
+      if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
+      event.preventDefault();
+      input.current?.focus();
+    };
+    addEventListener('keydown', focus);
+    return () => removeEventListener('keydown', focus);
+  }, []);
+  return (
+    <div class="row push">
+      <input
+        ref={input}
+        type="search"
+        aria-label="Search"
+        placeholder="Search (press /)"
+        value={filter.search}
+        onInput={({ currentTarget }) => setFilter({ ...filter, search: currentTarget.value })}
+      />
+      <select
+        aria-label="Sort by"
+        value={filter.order}
+        onChange={({ currentTarget }) => setFilter({ ...filter, order: currentTarget.value as Order })}
+      >
+        {Object.entries(ORDERS).map(([order, [label]]) => (
+          <option key={order} value={order}>
+            {label}
+          </option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
+export function OverviewPage({
+  sparks,
+  filter,
+  setFilter,
+}: {
+  readonly sparks: ReadonlyMap<string, Spark>;
+  readonly filter: Filter;
+  setFilter(filter: Filter): void;
+}): JSX.Element {
+  const { overview, process } = useSession();
+  const { commands, pools, fleet } = overview;
+  if (commands.length === 0) {
+    return (
+      <div class="card">
+        {!fleet && (
+          <Empty title="No commands yet">
+            Each command appears here once it is defined, and each plain policy once it is given to registry.watch.
+          </Empty>
+        )}
+        {fleet && process === undefined && (
+          <Empty title="No commands in this fleet">
+            Processes appear here once they call fleet.join(registry) with the same Redis and prefix.
+          </Empty>
+        )}
+        {fleet && process !== undefined && (
+          <Empty title="Nothing from this process">It has left the fleet, or has no commands.</Empty>
+        )}
+      </div>
+    );
+  }
+  const groups = arrange(commands, filter.order, filter.search);
+  const used = new Set(groups.flatMap(({ rows }) => rows.map(({ pool }) => pool)));
+  const shownPools = pools.filter(({ name }) => used.has(name));
+  return (
+    <>
+      <h1 class="unseen">Overview</h1>
+      <Totals rows={commands} />
+      <Panel title="Commands" aside={<Finder filter={filter} setFilter={setFilter} />}>
+        {groups.length > 0 ? (
+          <CommandsTable groups={groups} sparks={sparks} />
+        ) : (
+          <Empty title="No command matches the search" />
+        )}
+      </Panel>
+      <div class="columns">
+        {shownPools.length > 0 && (
+          <Panel title="Pools">
+            <PoolsTable pools={shownPools} />
+          </Panel>
+        )}
+        {fleet && process === undefined && <Processes processes={fleet.processes} />}
+        <Controls target={{}} title="Controls for every command" />
+      </div>
+    </>
+  );
+}

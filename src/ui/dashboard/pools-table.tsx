@@ -1,0 +1,69 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { PoolRow } from '../../dashboard/protocol.js';
+import { count } from '../format.js';
+import { byText } from './order.js';
+import { href } from './route.js';
+
+const SHOWN = 25;
+const use = ({ running, limit }: PoolRow): number => Math.min(1, running / Number(limit));
+const trouble = (pool: PoolRow): number =>
+  Number(pool.rejected > 0) + Number(pool.queued > 0) + Number(pool.abandoned > 0) + Number(use(pool) >= 0.8);
+
+export function PoolsTable({ pools }: { readonly pools: readonly PoolRow[] }): JSX.Element {
+  const [all, setAll] = useState(false);
+  const sorted = pools.toSorted((a, b) => trouble(b) - trouble(a) || byText(a.name, b.name));
+  return (
+    <div class="scroll">
+      <table class="pools">
+        <thead>
+          <tr>
+            <th>Pool</th>
+            <th>In use</th>
+            <th class="number">Queued</th>
+            <th class="number">Abandoned</th>
+            <th class="number">Refused</th>
+          </tr>
+        </thead>
+        <tbody>
+          {sorted.slice(0, all ? Infinity : SHOWN).map((pool) => (
+            <tr key={pool.name}>
+              <th scope="row" class="name">
+                <a href={href({ pool: pool.name })}>{pool.name}</a>
+                {pool.adaptive && <span class="mark muted">adaptive</span>}
+                {pool.shared && <span class="mark muted">shared</span>}
+              </th>
+              <td>
+                <div class="use">
+                  <div class="bar">
+                    <i
+                      style={{
+                        width: `${100 * use(pool)}%`,
+                        background: `var(--${use(pool) >= 0.8 ? 'warn' : 'accent'})`,
+                      }}
+                    />
+                  </div>
+                  <span>
+                    {count(pool.running)} <span class="muted">of {count(pool.limit)}</span>
+                  </span>
+                </div>
+              </td>
+              {[pool.queued, pool.abandoned, pool.rejected].map((amount, column) => (
+                <td key={column} class={`number ${amount > 0 ? 'warn' : 'muted'}`}>
+                  {count(amount)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {!all && pools.length > SHOWN && (
+        <p class="padded">
+          <button type="button" onClick={() => setAll(true)}>
+            Show all {pools.length} pools
+          </button>
+        </p>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,25 @@
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { Action, Target } from '../../commands/settings/overrides.js';
+import type { Overview } from '../../dashboard/protocol.js';
+
+export interface Session {
+  readonly overview: Overview;
+  readonly token: string | undefined;
+  readonly process: string | undefined;
+  /** Whether the controls can be used now. */
+  readonly unlocked: boolean;
+  /** Shows how it went. `revision` is what the operator saw when they began. */
+  act(action: Action, done: string, revision?: number): Promise<void>;
+}
+
+export const SessionContext = createContext<Session | undefined>(undefined);
+export const useSession = (): Session => useContext(SessionContext) as Session;
+
+export function targetName({ command, group, pool }: Target): string {
+  if (group !== undefined) return `group ${group}`;
+  return pool === undefined ? (command ?? 'every command') : `pool ${pool}`;
+}
+
+export const sameTarget = (a: Target, b: Target): boolean =>
+  a.command === b.command && a.group === b.group && a.pool === b.pool;
