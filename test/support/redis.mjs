@@ -1,0 +1,121 @@
+// Starts real Redis servers on loopback, for the tests, the benchmarks and the soak.
+import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathOf } from '../../scripts/programs.mjs';
+
+const HOST = '127.0.0.1';
+const SLOTS = 16_384;
+const ignore = () => {};
+
+export const CLIENTS = ['ioredis', 'node-redis'];
+
+const running = new Set();
+process.once('exit', () => {
+  for (const child of running) child.kill('SIGKILL');
+});
+
+/** Below the ports that the system hands out, so that none is taken while its server is stopped. */
+const somePort = () => randomInt(10_000, 32_000);
+
+function launch(args) {
+  const child = spawn(pathOf('redis'), args, { stdio: ['ignore', 'pipe', 'pipe'] });
+  running.add(child);
+  return new Promise((resolve, reject) => {
+    let log = '';
+    const read = (chunk) => {
+      log = (log + chunk).slice(-4_000);
+      if (/ready to accept connections/i.test(log)) resolve(child);
+    };
+    child.stdout.on('data', read);
+    child.stderr.on('data', read);
+    child.on('error', reject).on('close', () => {
+      running.delete(child);
+      reject(new Error(`Redis did not start:\n${log}`));
+    });
+  });
+}
+
+/**
+ * Connects one of `CLIENTS` to `{ url, cluster? }` with its default options, as a user would. Gives `{ client, close }`.
+ */
+export async function connect(kind, { url, cluster = false }, options = {}) {
+  if (kind === 'ioredis') {
+    const { Cluster, Redis } = await import('ioredis');
+    const all = { lazyConnect: true, ...options };
+    const client = cluster ? new Cluster([url], all) : new Redis(url, all);
+    await client.on('error', ignore).connect();
+    return { client, close: () => client.disconnect() };
+  }
+  const { createClient, createCluster } = await import('redis');
+  const client = cluster ? createCluster({ rootNodes: [{ url }], ...options }) : createClient({ url, ...options });
+  await client.on('error', ignore).connect();
+  return { client, close: () => void (client.isOpen && client.destroy()) };
+}
+
+/** One server that keeps nothing on disk unless it is told to `SAVE`. End it with `close()`. */
+export async function startRedis({ password = '', clustered = false } = {}) {
+  const dir = mkdtempSync(join(tmpdir(), 'seawall-redis-'));
+  const argsFor = (port, busPort) => [
+    ...['--port', `${port}`, '--bind', HOST, '--dir', dir, '--save', '', '--appendonly', 'no'],
+    ...(password ? ['--requirepass', password] : []),
+    ...(clustered ? ['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`] : []),
+  ];
+  let port, busPort, child, admin;
+  for (let tries = 1; !child; tries++) {
+    [port, busPort] = [somePort(), somePort()];
+    child = await launch(argsFor(port, busPort)).catch((error) => {
+      if (tries === 10 || !/already in use/i.test(error.message)) throw error;
+    });
+  }
+
+  const server = {
+    port,
+    busPort,
+    url: `redis://${password && `:${encodeURIComponent(password)}@`}${HOST}:${port}`,
+    /** Sends a command on a connection of its own. Replies are as in RESP2. */
+    async call(...command) {
+      admin ??= connect('ioredis', server, { protocol: 2 });
+      return (await admin).client.call(...command);
+    },
+    /** As a crash does. */
+    async stop() {
+      (await admin)?.close();
+      admin = undefined;
+      if (running.has(child) && child.kill('SIGKILL')) await once(child, 'close');
+    },
+    /** On the same port. */
+    async start() {
+      if (!running.has(child)) child = await launch(argsFor(port, busPort));
+    },
+    async restart() {
+      await server.stop();
+      await server.start();
+    },
+    /** Connections stay open, and nothing is answered. */
+    freeze: () => void child.kill('SIGSTOP'),
+    thaw: () => void child.kill('SIGCONT'),
+    async close() {
+      await server.stop();
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+  return server;
+}
+
+/** Three masters, each with a third of the slots. */
+export async function startCluster() {
+  const nodes = await Promise.all([0, 1, 2].map(() => startRedis({ clustered: true })));
+  const firstSlot = (index) => Math.floor((index * SLOTS) / nodes.length);
+  for (const [index, node] of nodes.entries()) {
+    await node.call('CLUSTER', 'ADDSLOTSRANGE', firstSlot(index), firstSlot(index + 1) - 1);
+    await node.call('CLUSTER', 'SET-CONFIG-EPOCH', index + 1);
+    for (const other of nodes.slice(0, index)) await node.call('CLUSTER', 'MEET', HOST, other.port, other.busPort);
+  }
+  for (const node of nodes) while (!(await node.call('CLUSTER', 'INFO')).includes('cluster_state:ok')) await sleep(50);
+  return { url: nodes[0].url, cluster: true, nodes, close: () => Promise.all(nodes.map((node) => node.close())) };
+}
