@@ -7,6 +7,7 @@ import { type Behaviour, Definition } from './definition.js';
 import { findingsOf } from './findings.js';
 import type { Pool } from './pool.js';
 import { asRegistry, type Registry, registryRule } from './registry.js';
+import type { Role } from './settings/resolve.js';
 import { commandFields, poolFields } from './settings/schema.js';
 import { newSection, read, type Section, section } from './settings/shape.js';
 import type { CommandSettings, PoolSettings } from './settings/types.js';
@@ -114,8 +115,7 @@ export function readOptions(owner: string, options: unknown): Section {
   return exact;
 }
 
-/** `fixed` settings are those that no layer can change. */
-export function define(options: object, fixed?: Section): Definition {
+export function define(options: object, { fixed, inner }: Role = {}): Definition {
   check('command', 'options', options, object);
   check('command', 'name', (options as Section).name, text);
   const owner = `command "${(options as Section).name}"`;
@@ -139,7 +139,16 @@ export function define(options: object, fixed?: Section): Definition {
   check(owner, 'run (or stream)', work, callback);
 
   const inPool = work[IN_POOL];
-  const identity = { name, group, pool: poolName, idempotent, inWorker: !!inPool, code: newSection(code), fixed };
+  const identity = {
+    name,
+    group,
+    pool: poolName,
+    idempotent,
+    inWorker: !!inPool,
+    code: newSection(code),
+    fixed,
+    inner,
+  };
   const stack = asRegistry(registry).catalog.define(identity, newSection(poolCode));
   return new Definition(stack, { work: inPool?.(stack.pool) ?? work, fallback, cacheKey, ignore, failWhen });
 }

@@ -1,4 +1,5 @@
 import type { Listener } from '../core/base-policy.js';
+import { combine } from '../core/options.js';
 import type { CommonOptions, Unsubscribe } from '../core/types.js';
 import type { Part } from './hub.js';
 
@@ -34,7 +35,7 @@ export class Parts {
       held = this.#held[role] = undefined;
     }
     if (!options) return undefined;
-    const complete = { ...this.#common, ...options } as never;
+    const complete = combine(this.#common, options) as never;
     if (held) held.part.replace(complete);
     else held = this.#held[role] = { part: make(complete), make, stop: undefined };
     if (!heard) held.stop?.();

@@ -55,13 +55,14 @@ export function detailsOf(catalog: Catalog, name: string): CommandDetails {
 export function statisticsOf({ stacks, pools, watched }: Catalog): Pick<Snapshot, 'commands' | 'groups' | 'pools'> {
   const waiting = new Map<Layer, number>();
   for (const pool of pools.values()) pool.countWaiting(waiting);
-  const commands: CommandSnapshot[] = Array.from(stacks.values(), ({ monitor, semaphore, state, pool }) => {
+  const commands: CommandSnapshot[] = Array.from(stacks.values(), ({ monitor, semaphore, state, pool, identity }) => {
     const queued = waiting.get(semaphore) ?? 0;
-    return monitor.snapshot(
+    const snapshot = monitor.snapshot(
       state,
       { running: semaphore.running - queued, queued, abandoned: semaphore.abandoned },
       pool.name,
     );
+    return identity.inner ? { ...snapshot, inner: true } : snapshot;
   });
   for (const policy of watched.values()) commands.push(policy.snapshot());
   const byPool = groupBy(commands, ({ pool }) => pool);

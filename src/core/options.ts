@@ -92,7 +92,7 @@ export function withDefaults<Defaults extends object, Options extends object>(
   options: Options,
 ): Resolved<Options, Defaults> {
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
-  return { ...defaults, ...(Object.fromEntries(given) as Options) } as Resolved<Options, Defaults>;
+  return combine(defaults, Object.fromEntries(given) as Options) as Resolved<Options, Defaults>;
 }
 
 /** Options in which those with a default are always set. */
@@ -108,4 +108,10 @@ export function decide<T>(owner: string, name: string, predicate: (value: T) => 
     throw new TypeError(`${owner}: ${name} must return true or false, not a promise`);
   }
   return !!answer;
+}
+
+/** As spreading them would. But V8 gives each such object a shape of its own, which costs memory and slows every reader. */
+export function combine<A extends object, B extends object = object>(first: A, second?: B): A & B {
+  const combined = {};
+  return Object.assign(combined, first, second);
 }

@@ -6,7 +6,17 @@ import type { PolicyEvent, Unnamed } from './events.js';
 import type { Frame } from './frame.js';
 import type { Layer } from './layer.js';
 import { disposable, notify } from './listeners.js';
-import { callback, check, checkOptions, clockRule, type Resolved, type Rules, text, withDefaults } from './options.js';
+import {
+  callback,
+  check,
+  checkOptions,
+  clockRule,
+  combine,
+  type Resolved,
+  type Rules,
+  text,
+  withDefaults,
+} from './options.js';
 import { LazyFailure, type Result } from './result.js';
 import type { CommonOptions, Unsubscribe } from './types.js';
 
@@ -133,7 +143,7 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
 
   #accept(options: Options): void {
     checkSpec(this.#spec, options, this.#owner);
-    this.#options = { ...options };
+    this.#options = combine(options);
     this.settings = withDefaults(this.#spec.defaults, options);
     this.#listen(this.#listeners);
   }

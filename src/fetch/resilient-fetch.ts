@@ -88,7 +88,9 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
 
   const bases = options.endpoints.map(parseEndpoint);
   const [{ href: first }] = bases as [URL];
-  const commands = new Map(bases.map(({ origin }) => [origin, define(forOrigin(origin), ENDPOINT_ONLY)]));
+  const commands = new Map(
+    bases.map(({ origin }) => [origin, define(forOrigin(origin), { fixed: ENDPOINT_ONLY, inner: true })]),
+  );
   const commandOf = (origin: string): Definition => commands.get(origin) as Definition;
   const endpoints = new Endpoints(bases, options.balance ?? 'least-loaded', registry.hub.clock, commandOf);
   const run = (
@@ -99,7 +101,7 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
   ): Promise<unknown> => endpoints.send(exchange, url.href.slice(first.length), { ...callOptions, signal });
   // Not the group's pool, or other commands of the group would lose their limit.
   const unlimited = { name: `${name}:endpoints`, maxConcurrent: Infinity };
-  const attempts = define({ ...base, name, run, fallback, pool: unlimited }, ATTEMPTS_ONLY);
+  const attempts = define({ ...base, name, run, fallback, pool: unlimited }, { fixed: ATTEMPTS_ONLY });
   return { resolve: (url) => new URL(first + relativePart(url, bases)), commandFor: () => attempts, commandOf };
 }
 

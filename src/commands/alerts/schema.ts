@@ -37,7 +37,7 @@ const alertSection = section(
     when: word('circuitOpen', ...Object.keys(THRESHOLDS)),
     above: exactly(
       rule('a threshold', (value) => value !== null),
-      { type: ['number', 'string'] },
+      { anyOf: [{ type: 'number' }, { type: 'string' }] },
     ),
     command: text,
     group: text,

@@ -8,16 +8,21 @@ import { ConfigError, newSection, type Section } from './shape.js';
 import type { Sources } from './sources.js';
 import type { ChaosSettings, CommandSettings } from './types.js';
 
+/** For commands that share one job: an outer one makes the attempts, and inner ones carry them out. */
+export interface Role {
+  /** Settings that no layer can change. */
+  readonly fixed?: Section | undefined;
+  readonly inner?: true | undefined;
+}
+
 /** What code says about a command, apart from its functions. Two definitions of one name must agree on it. */
-export interface Identity {
+export interface Identity extends Role {
   readonly name: string;
   readonly group: string;
   readonly pool: string;
   readonly idempotent: boolean | undefined;
   readonly inWorker: boolean;
   readonly code: Section;
-  /** Settings that no layer can change, for a command that leaves part of its job to another. */
-  readonly fixed: Section | undefined;
 }
 
 export type PartOptions = Readonly<Record<string, unknown>>;

@@ -20,18 +20,21 @@ function parseNumber(typed: string, units: Units): number {
     : Number((Number(digits.replaceAll('_', '')) * scale).toPrecision(15));
 }
 
+/** Found by asking the rule about the bounds that are in use, so that no range is written twice. */
+function boundsOf({ test }: Rule): object {
+  const maximum = [1, 100, 1_024, 1_000_000].find((bound) => test(bound) && !test(bound + 1));
+  const lower = test(0) ? { minimum: 0 } : test(0.5) ? { exclusiveMinimum: 0 } : { minimum: 1 };
+  return { ...(!test(-1) && lower), ...(maximum && { maximum }) };
+}
+
 export function number(rule: Rule, units: Units = {}, example = ''): Shape {
   const whole = rule.test(2) && !rule.test(1.5);
-  const bounds = {
-    ...(rule.test(-1) ? {} : rule.test(0) ? { minimum: 0 } : { exclusiveMinimum: 0 }),
-    ...(!rule.test(2) && { maximum: 1 }),
-  };
   const pattern = `^([0-9_.]+ ?(${Object.keys(units).join('|')})?${rule.test(Infinity) ? '|Infinity' : ''})$`;
   return {
     expected: rule.expected + example,
     schema: {
       anyOf: [
-        { type: whole ? 'integer' : 'number', ...bounds },
+        { type: whole ? 'integer' : 'number', ...boundsOf(rule) },
         { type: 'string', pattern },
       ],
     },

@@ -16,6 +16,8 @@ export interface CommandSnapshot extends Activity {
   readonly group: string;
   /** Absent for a watched policy. */
   readonly pool?: string | undefined;
+  /** Set for an endpoint of a `resilientFetch`. Its calls are attempts of another command, so its group leaves them out. */
+  readonly inner?: true | undefined;
   readonly state: CommandState;
   readonly windowMs: number;
   /** Since the command was defined. */
@@ -71,7 +73,7 @@ export function groupsOf(commands: readonly CommandSnapshot[]): Record<string, G
     Array.from(groups, ([name, members]) => ({
       name,
       commands: members.map((each) => each.name),
-      ...addActivities(members),
+      ...addActivities(members.filter(({ inner }) => !inner)),
     })),
   );
 }
