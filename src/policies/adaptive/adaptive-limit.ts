@@ -15,7 +15,8 @@ import {
 } from '../bulkhead/bulkhead.js';
 import type { QueuedCall } from '../bulkhead/queued-call.js';
 import type { Permit, Slots } from '../bulkhead/slots.js';
-import { Estimator, INITIAL_LIMIT, type Sample } from './estimator.js';
+import { type Ending, Estimator, INITIAL_LIMIT } from './estimator.js';
+import type { Sample } from './round.js';
 
 export interface AdaptiveLimitOptions
   extends CommonOptions,
@@ -56,6 +57,12 @@ interface SampledPermit extends Permit {
   sample?: Sample | undefined;
 }
 
+function endingOf(result: Result): Ending {
+  // A cache's answer shows no more of the dependency than a failure does.
+  if (result.ok) return result.fault || result.cached ? 'failed' : 'answered';
+  return (result.error as Error | undefined)?.name === 'TimeoutError' ? 'cut short' : 'failed';
+}
+
 export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defaults> {
   readonly waits = true;
   readonly #estimator = new Estimator();
@@ -71,14 +78,14 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   }
 
   enter(frame: Frame<SampledPermit>): void {
+    this.#review();
     frame.state = this.slots.take();
     if (frame.state) this.#start(frame, frame.state, false);
     else this.#queueOrRefuse(frame);
   }
 
   override exit(frame: Frame<SampledPermit>, result: Result): void {
-    if (result.ok) this.#measure(frame, result.fault ? 'failed' : 'answered');
-    else this.#measure(frame, (result.error as Error | undefined)?.name === 'TimeoutError' ? 'cut short' : 'failed');
+    this.#measure(frame, endingOf(result));
     super.exit(frame, result);
   }
 
@@ -99,32 +106,32 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
 
   #start(frame: Frame<SampledPermit>, permit: SampledPermit, queued: boolean): void {
     permit.sample = this.#estimator.admit(this.clock.now(), this.slots.running, queued);
-    this.#follow();
     frame.inward();
   }
 
-  #measure({ state: permit }: Frame<SampledPermit>, how: Parameters<Estimator['end']>[2]): void {
+  #measure({ state: permit }: Frame<SampledPermit>, how: Ending): void {
     if (!permit?.sample) return;
-    this.#estimator.end(permit.sample, this.clock.now(), how);
+    this.#estimator.end(permit.sample, this.clock.now(), how, this.slots.running);
     permit.sample = undefined;
-    this.#follow();
+    this.#review();
   }
 
-  #follow(): void {
+  #review(): void {
+    this.#estimator.review(this.clock.now(), this.slots.running);
     // After a pool has changed to a fixed size, this policy's last calls must not resize the slots it handed on.
     if (this.slots.holder === this && this.slots.limit !== this.limit) this.slots.resize(this.limit);
   }
 
   #queueOrRefuse(frame: Frame<SampledPermit>): void {
-    const { latencyMs, baselineMs, usualLimit } = this.#estimator;
+    this.#estimator.heldBack();
+    const { latencyMs, expectedMs, usualLimit } = this.#estimator;
     const { maxQueue, queueTimeoutMs } = this.settings;
     const waitMs = Math.min(
       Math.max(PATIENCE_MS, 10 * latencyMs),
-      frame.branch.remainingMs - baselineMs,
+      frame.branch.remainingMs - expectedMs,
       queueWaitMs(this.name, queueTimeoutMs, frame),
     );
     if (waitMs <= 0 || maxQueue === 0) {
-      this.#estimator.refused();
       this.#shed(frame);
       return;
     }
