@@ -14,6 +14,8 @@ export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3})
 
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
 const parse = (url: string): URL | undefined => (URL.canParse(url) ? new URL(url) : undefined);
+const hostOf = ({ headers }: IncomingMessage): URL | undefined =>
+  parse(`http://${headers.host ?? headers[':authority']}`);
 
 export interface AccessRules {
   readonly token: string | undefined;
@@ -36,9 +38,10 @@ export class Access {
   }
 
   /** @throws {HttpError} If another site's page has sent it, or has pointed its own name at this machine. */
-  checkSite({ headers }: IncomingMessage, isPage: boolean): void {
+  checkSite(request: IncomingMessage, isPage: boolean): void {
+    const { headers } = request;
     const { hosts, loopback } = this.#rules;
-    const host = parse(`http://${headers.host ?? headers[':authority']}`);
+    const host = hostOf(request);
     const listed = (url: URL | undefined): boolean =>
       !!hosts?.some((each) => [url?.host, url?.hostname].includes(each.toLowerCase()));
     const known = listed(host) || (loopback ? isLoopback(host?.hostname ?? '') : !hosts);
@@ -54,7 +57,9 @@ export class Access {
 
   /** Hystrix's dashboard and Turbine cannot send a header, so for reading the token may be in the query. */
   mayRead(request: IncomingMessage, query: URLSearchParams): boolean {
-    return this.#rules.loopback || this.#matches(bearerOf(request) ?? query.get('token'));
+    // What comes under another name has come through a proxy, and may be from anywhere.
+    const local = this.#rules.loopback && (!this.hasControls || isLoopback(hostOf(request)?.hostname ?? ''));
+    return local || this.#matches(bearerOf(request) ?? query.get('token'));
   }
 
   checkControl(request: IncomingMessage): void {

@@ -7,12 +7,21 @@ import type { Source } from './source.js';
 const MAX_BODY_BYTES = 16 * 1024;
 const tooLarge = (): HttpError => new HttpError(413, `A request may have at most ${MAX_BODY_BYTES} bytes`);
 
+function parseJson(body: string | Buffer): unknown {
+  try {
+    return JSON.parse(String(body));
+  } catch {
+    throw new HttpError(400, 'The body is not valid JSON');
+  }
+}
+
 async function readJson(request: IncomingMessage & { readonly body?: unknown }): Promise<unknown> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? ''))
     throw new HttpError(415, 'The body must be application/json');
   if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
-  // The server that it is mounted in may have parsed it.
-  if (request.readableEnded) return request.body;
+  // The server that it is mounted in may have read it, and parsed it too.
+  const { body } = request;
+  if (request.readableEnded) return typeof body === 'string' || Buffer.isBuffer(body) ? parseJson(body) : body;
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
@@ -20,11 +29,7 @@ async function readJson(request: IncomingMessage & { readonly body?: unknown }):
     if (bytes > MAX_BODY_BYTES) throw tooLarge();
     chunks.push(chunk);
   }
-  try {
-    return JSON.parse(String(Buffer.concat(chunks)));
-  } catch {
-    throw new HttpError(400, 'The body is not valid JSON');
-  }
+  return parseJson(Buffer.concat(chunks));
 }
 
 /** The target and the settings are checked where they are applied. */

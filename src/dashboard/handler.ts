@@ -12,7 +12,7 @@ export interface DashboardHandlerOptions extends CommonDashboardOptions {
 export interface DashboardHandler {
   /** A request outside `path` goes to `next`, or gets a 404. */
   (request: IncomingMessage, response: ServerResponse, next?: () => unknown): void;
-  /** Ends the open streams, which would otherwise keep your server from closing. */
+  /** Ends the open streams, which would otherwise keep your server from closing. A shutdown of its registry does this too. */
   close(): void;
 }
 
@@ -37,5 +37,11 @@ export function dashboardHandler(options: DashboardHandlerOptions): DashboardHan
     else if (next) next();
     else response.writeHead(404).end();
   };
-  return Object.assign(handler, { close: () => routes.close() });
+  const { closers } = routes.source;
+  function close(): void {
+    closers?.delete(close);
+    routes.close();
+  }
+  closers?.add(close);
+  return Object.assign(handler, { close });
 }

@@ -14,6 +14,16 @@ const RANKS = ['0', '25', '50', '75', '90', '95', '99', '99.5', '100'];
 
 export type Settings = CommandDetails['settings'];
 
+/**
+ * Hystrix's dashboard divides a count by the whole window to get a rate, but a window's newest tenth is only partly
+ * over. This is the factor that makes up for the rest. Reporting a shorter window instead would not do, since Turbine
+ * takes it for a setting that all hosts share. Until the first window has passed, rates climb as they do in Hystrix.
+ */
+function toWholeWindow({ calls, ratePerSecond, windowMs }: CommandSnapshot): number {
+  const factor = (ratePerSecond * windowMs) / (1_000 * calls);
+  return factor < 1.12 ? factor : 1;
+}
+
 function commandFrame(command: CommandSnapshot, settings: Settings): object {
   const { outcomes, fallbacks, histogram, state } = command;
   const setting = (path: string): unknown => settings.find((entry) => entry.path === path)?.value;
@@ -30,8 +40,8 @@ function commandFrame(command: CommandSnapshot, settings: Settings): object {
     isCircuitBreakerOpen: isOpen(state),
     ...ints({
       errorPercentage: Math.floor((100 * errorCount) / Math.max(1, requestCount)),
-      errorCount,
-      requestCount,
+      errorCount: errorCount * toWholeWindow(command),
+      requestCount: requestCount * toWholeWindow(command),
       currentConcurrentExecutionCount: command.running,
       rollingMaxConcurrentExecutionCount: command.running,
       latencyExecute_mean: command.latency.meanMs,
@@ -92,6 +102,9 @@ function poolFrame(pool: PoolSnapshot, { commands }: Snapshot): object {
   const members = pool.commands.flatMap((name) => commands[name] ?? []);
   const completed = sum(members, ({ totals }) => executed(totals));
   const { limit, running, queued } = pool;
+  // Its commands need not have the same window.
+  const windowMs = Math.max(1, members[0]?.windowMs ?? 1);
+  const perMs = sum(members, (member) => (executed(member) * toWholeWindow(member)) / member.windowMs);
   return {
     type: 'HystrixThreadPool',
     name: pool.name,
@@ -109,11 +122,11 @@ function poolFrame(pool: PoolSnapshot, { commands }: Snapshot): object {
       'current',
     ),
     ...ints({
-      rollingCountThreadsExecuted: executed(pool),
+      rollingCountThreadsExecuted: perMs * windowMs,
       rollingMaxActiveThreads: running,
       rollingCountCommandRejections: pool.outcomes.poolRejected,
       propertyValue_queueSizeRejectionThreshold: pool.maxQueue,
-      propertyValue_metricsRollingStatisticalWindowInMilliseconds: Math.max(1, members[0]?.windowMs ?? 1),
+      propertyValue_metricsRollingStatisticalWindowInMilliseconds: windowMs,
     }),
   };
 }

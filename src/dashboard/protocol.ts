@@ -1,5 +1,6 @@
 // What the server tells its own page. Unlike `/api/snapshot`, this may change with any release.
 
+import type { Alert } from '../commands/alerts/alerts.js';
 import type { CommandDetails } from '../commands/report.js';
 import type { Action } from '../commands/settings/overrides.js';
 import type { Activity } from '../commands/stats/activity.js';
@@ -28,6 +29,11 @@ export type PoolRow = Pick<
   readonly rejected: number;
 };
 
+export interface AlertRow extends Alert {
+  /** Its condition no longer holds, and it is waiting out `forMs`. */
+  readonly recovering: boolean;
+}
+
 export interface ProcessRow {
   readonly id: string;
   readonly ratePerSecond: number;
@@ -38,7 +44,8 @@ export interface ProcessRow {
 /** One value for each time; `null` where there was nothing to measure. */
 export type Series = Readonly<Record<'rate' | 'errorRate' | 'p50Ms' | 'p99Ms' | 'running', readonly (number | null)[]>>;
 
-export interface Overview extends Pick<Snapshot, 'time' | 'alerts' | 'overrides' | 'unmatched'> {
+export interface Overview extends Pick<Snapshot, 'time' | 'overrides' | 'unmatched'> {
+  readonly alerts: readonly AlertRow[];
   readonly commands: readonly CommandRow[];
   readonly pools: readonly PoolRow[];
   /** Whether the server has a token at all. */

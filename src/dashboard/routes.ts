@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Snapshot } from '../commands/stats/snapshot.js';
 import { toJson } from '../core/json.js';
 import { warn } from '../core/listeners.js';
 import { DASHBOARD_SCRIPT, DASHBOARD_STYLE } from '../embedded/dashboard.js';
@@ -32,11 +33,15 @@ let page: Page | undefined;
 
 /** Everything that a dashboard answers, wherever it is served. */
 export class Routes {
+  readonly source: Source;
   readonly #access: Access;
   readonly #feed: Feed;
   readonly #streams: Streams;
+  readonly #hystrixTexts = new WeakMap<Snapshot, string>();
+  #closed = false;
 
   constructor(source: Source, access: Access, maxClients: number) {
+    this.source = source;
     this.#access = access;
     this.#feed = new Feed(source);
     this.#streams = new Streams(this.#feed, maxClients);
@@ -51,6 +56,7 @@ export class Routes {
   ): Promise<void> {
     try {
       this.#access.checkSite(request, path === '/');
+      if (this.#closed) throw new HttpError(503, 'The dashboard has been closed');
       await this.#route(request, response, path, query);
     } catch (error) {
       const known = error instanceof HttpError;
@@ -70,8 +76,16 @@ export class Routes {
   }
 
   close(): void {
+    this.#closed = true;
     this.#feed.close();
     this.#streams.close();
+  }
+
+  /** Written once for all clients, since it takes the settings of every command. */
+  #hystrix(snapshot: Snapshot): string {
+    const text = this.#hystrixTexts.get(snapshot) ?? hystrixEvents(snapshot, this.source.settings);
+    this.#hystrixTexts.set(snapshot, text);
+    return text;
   }
 
   async #route(
@@ -103,6 +117,8 @@ export class Routes {
       case '/api/snapshot':
         await feed.refresh();
         if (feed.problem) throw new HttpError(503, feed.problem);
+        if (process !== undefined && !feed.latest?.processes?.[process])
+          throw new HttpError(404, 'There is no such process');
         return sendJson(response, partOf(feed.latest, process));
       case '/api/access':
         access.checkControl(request);
@@ -118,7 +134,10 @@ export class Routes {
           (first) => `data: ${toJson(overviewOf(feed, process, access.hasControls, first))}\n\n`,
         );
       case '/hystrix.stream':
-        return this.#streams.open(response, () => hystrixEvents(partOf(feed.latest, process), feed.source.settings));
+        return this.#streams.open(response, () =>
+          // Its readers cannot be told that figures are old, so they get none.
+          this.#hystrix(partOf(feed.problem ? undefined : feed.latest, process)),
+        );
       default:
         throw new HttpError(404, 'There is nothing here');
     }

@@ -14,6 +14,8 @@ export interface Source {
   readonly clock: Clock;
   /** The source under which its overrides are listed. */
   readonly name: string;
+  /** What its shutdown calls. */
+  readonly closers?: Set<() => unknown>;
   read(): Reading | Promise<Reading>;
   details(
     command: string,
@@ -30,6 +32,7 @@ export function registrySource(given: Registry | undefined): Source {
   return {
     clock: registry.hub.clock,
     name: OPERATOR,
+    closers: registry.hub.closers,
     read: () => registry.snapshot(),
     details: (command) => (stacks.has(command) || watched.has(command) ? registry.details(command) : undefined),
     settings(command) {

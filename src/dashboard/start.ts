@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { asRegistry } from '../commands/registry.js';
 import { warn } from '../core/listeners.js';
 import { numeric, text } from '../core/options.js';
 import { isLoopback } from './access.js';
@@ -52,7 +51,7 @@ export async function startDashboard(options: DashboardOptions = {}): Promise<Da
   }
   server.on('error', (error) => warn('The dashboard could not accept a connection', error));
 
-  const closers = options.fleet ? undefined : asRegistry(options.registry).hub.closers;
+  const { closers } = routes.source;
   let closed: Promise<void> | undefined;
   function close(): Promise<void> {
     closers?.delete(close);

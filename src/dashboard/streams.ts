@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { warn } from '../core/listeners.js';
 import { HttpError } from './access.js';
 import type { Feed } from './feed.js';
 
@@ -26,8 +27,14 @@ export class Streams {
       missed = response.writableNeedDrain ? missed + 1 : 0;
       if (missed > MAX_MISSED) response.destroy();
       if (missed > 0 || !this.#open.has(response)) return;
-      response.write(render(first));
-      first = false;
+      try {
+        response.write(render(first));
+        first = false;
+      } catch (error) {
+        // This runs on a timer, where an error would end the user's process.
+        warn('The dashboard failed to write an update', error);
+        response.destroy();
+      }
     };
     this.#open.add(response);
     response.on('close', () => {

@@ -16,13 +16,15 @@ function roundUp(value: number): number {
 /** `processes` is how many pools of that size carry the measured traffic. */
 export function suggest(command: Activity, pool: Activity | undefined, processes: number): Suggestion {
   const { histogram, latency, errorRate } = command;
-  if (histogram.count < MIN_CALLS) return { basis: `It takes ${MIN_CALLS} calls in the window to suggest settings.` };
   if (errorRate > MAX_ERROR_RATE)
     return { basis: 'Settings are suggested from healthy traffic, with at most 1% errors.' };
+  if (histogram.count < MIN_CALLS) return { basis: `It takes ${MIN_CALLS} calls in the window to suggest settings.` };
   const timeoutMs = roundUp(Math.max(MIN_TIMEOUT_MS, 3 * latency.p99Ms));
   if (!pool) return { timeoutMs, basis: 'The timeout is three times p99.' };
+  // Cache hits and refusals take no slot.
+  const ranPerSecond = (pool.ratePerSecond * pool.histogram.count) / pool.calls;
   // Little's law for a time when every call is as slow as p99, plus three standard deviations of random arrivals.
-  const busy = ((pool.ratePerSecond / processes) * pool.latency.p99Ms) / 1_000;
+  const busy = ((ranPerSecond / processes) * pool.latency.p99Ms) / 1_000;
   return {
     timeoutMs,
     poolSize: roundUp(Math.max(5, busy + 3 * Math.sqrt(busy))),

@@ -1,8 +1,10 @@
+import type { Alert } from '../commands/alerts/alerts.js';
+import { breachesOf } from '../commands/alerts/conditions.js';
 import { addActivities } from '../commands/stats/activity.js';
 import { type CommandSnapshot, isOpen, type PoolSnapshot, type Snapshot } from '../commands/stats/snapshot.js';
 import type { Feed } from './feed.js';
 import { rounded } from './history.js';
-import type { CommandRow, CommandView, Overview, PoolRow, ProcessRow } from './protocol.js';
+import type { AlertRow, CommandRow, CommandView, Overview, PoolRow, ProcessRow } from './protocol.js';
 import type { Reading } from './source.js';
 import { suggest } from './suggest.js';
 
@@ -66,9 +68,17 @@ function processRow([id, { commands }]: [string, Snapshot]): ProcessRow {
   };
 }
 
+/** Each process has alerts of its own, so the fleet's sums do not say whether one still holds. */
+function alertRow(alert: Alert, processes: readonly Snapshot[]): AlertRow {
+  const { when, above, command, group } = alert;
+  const rule = { when, above, command, group, minimumCalls: 1 };
+  return { ...alert, recovering: processes.every((snapshot) => breachesOf(rule, snapshot).length === 0) };
+}
+
 export function overviewOf(feed: Feed, process: string | undefined, controls: boolean, first: boolean): Overview {
   const { latest, problem, source } = feed;
-  const { commands, pools, alerts, unmatched, processes = {} } = partOf(latest, process);
+  const part = partOf(latest, process);
+  const { commands, pools, alerts, unmatched, processes = {} } = part;
   const { time, overrides, revision = 0, refused = [] } = latest ?? (EMPTY as Reading);
   const history = feed.history(process);
   const spark = (name: string) =>
@@ -81,7 +91,7 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
     time,
     commands: Object.values(commands).map((command) => commandRow(command, members)),
     pools: Object.values(pools).map(poolRow),
-    alerts,
+    alerts: alerts.map((alert) => alertRow(alert, part.processes ? members : [part])),
     overrides,
     unmatched,
     controls,

@@ -87,10 +87,11 @@ export function instrument(options: OtelOptions = {}): Unsubscribe {
     unit: 's',
     advice: { explicitBucketBoundaries: DURATION_BOUNDS_MS.map((ms) => ms / 1_000) },
   });
-  const tracing: Tracing = { tracer: tracerProvider.getTracer('seawall'), calls: new WeakMap(), ending: undefined };
+  const tracing: Tracing = { tracer: tracerProvider.getTracer('seawall'), calls: new WeakMap(), ending: new Map() };
   const stopListening = (registry as Registry).on('call', (call) => {
     const { command, group, outcome, fallback, attempts, durationMs } = call;
-    tracing.ending = { command, outcome, fallback, attempts, durationMs };
+    if (spans && !registry.catalog.watched.has(command))
+      tracing.ending.set(command, { command, outcome, fallback, attempts, durationMs });
     duration.record(durationMs / 1_000, attributesOf({ command, group, outcome }));
   });
   const tracer: typeof hub.tracer = (command) => ({

@@ -8,6 +8,7 @@ import {
   trace,
 } from '@opentelemetry/api';
 import type { CallRecord } from '../commands/request.js';
+import { IGNORED } from '../commands/stats/recorder.js';
 import type { Call } from '../core/call.js';
 import type { Frame } from '../core/frame.js';
 import { Observer } from '../core/observer.js';
@@ -18,8 +19,8 @@ export interface Tracing {
   readonly tracer: Tracer;
   /** The context of each call's span. An attempt runs in whatever context its timer or the last attempt left. */
   readonly calls: WeakMap<Call, Context>;
-  /** The record of the call that is on its way out. */
-  ending: CallRecord | undefined;
+  /** The record of each call that is on its way out, by command: a listener may call another before its span ends. */
+  readonly ending: Map<string, CallRecord>;
 }
 
 interface Subject {
@@ -46,7 +47,7 @@ abstract class SpanLayer extends Observer<Span> {
     frame: Frame<Span>,
     result: Result,
     attributes: Attributes,
-    failed = !result.ok || !!result.fault,
+    failed = result.ok ? !!result.fault : result.code !== IGNORED,
   ): void {
     const span = frame.state;
     frame.state = undefined;
@@ -69,8 +70,8 @@ export class CallSpan extends SpanLayer {
   }
 
   exit(frame: Frame<Span>, result: Result): void {
-    const { outcome, fallback } = this.tracing.ending ?? {};
-    this.tracing.ending = undefined;
+    const { outcome, fallback } = this.tracing.ending.get(this.name) ?? {};
+    this.tracing.ending.delete(this.name);
     this.end(frame, result, {
       'seawall.outcome': outcome,
       'seawall.fallback': fallback,

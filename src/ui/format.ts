@@ -1,23 +1,31 @@
+/** `toLocaleString` makes a new formatter each time, which shows with thousands of figures on a page. */
+const formatter = (options: Intl.NumberFormatOptions): ((value: number) => string) =>
+  new Intl.NumberFormat('en', options).format;
+const whole = formatter({ maximumFractionDigits: 0 });
+const tenths = formatter({ maximumFractionDigits: 1 });
+const hundredths = formatter({ maximumFractionDigits: 2 });
+const threeDigits = formatter({ maximumSignificantDigits: 3 });
+const compact = formatter({ notation: 'compact', maximumSignificantDigits: 3 });
+
 export function count(value: number): string {
   const number = Number(value);
   if (number === Infinity) return '∞';
-  if (number >= 10_000) return number.toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 });
-  return number.toLocaleString('en', { maximumFractionDigits: number < 10 ? 1 : 0 });
+  return (number >= 10_000 ? compact : number < 10 ? tenths : whole)(number);
 }
 
 /** Never shows a trace as 0%, or nearly all as 100%. */
 export function percent(share: number): string {
   if (share > 0 && share < 0.001) return '<0.1%';
   if (share > 0.999 && share < 1) return '>99.9%';
-  return `${(100 * share).toLocaleString('en', { maximumFractionDigits: share < 0.1 || share > 0.9 ? 1 : 0 })}%`;
+  return `${(share < 0.1 || share > 0.9 ? tenths : whole)(100 * share)}%`;
 }
 
 export function duration(given: number | null | undefined): string {
   if (given === null || given === undefined) return '–';
   const ms = Number(given);
   if (ms === Infinity) return 'no limit';
-  if (ms >= 1_000) return `${(ms / 1_000).toLocaleString('en', { maximumSignificantDigits: 3 })} s`;
-  return `${ms.toLocaleString('en', { maximumFractionDigits: ms < 1 ? 2 : ms < 10 ? 1 : 0 })} ms`;
+  if (ms >= 1_000) return `${threeDigits(ms / 1_000)} s`;
+  return `${(ms < 1 ? hundredths : ms < 10 ? tenths : whole)(ms)} ms`;
 }
 
 export const clockTime = (time: number): string => new Date(time).toLocaleTimeString('en-GB');

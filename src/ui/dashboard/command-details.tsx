@@ -1,4 +1,4 @@
-import type { JSX } from 'preact';
+import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { CommandDetails } from '../../commands/report.js';
 import type { Suggestion } from '../../dashboard/protocol.js';
@@ -70,10 +70,31 @@ export function Policies({
   );
 }
 
+type Entry = CommandDetails['settings'][number];
+
+/** A row for each plain value, under the name that sets it. */
+function leavesOf(entry: Entry): Entry[] {
+  const { path, value } = entry;
+  const parts = typeof value === 'object' && value && !Array.isArray(value) ? Object.entries(value) : [];
+  if (parts.length === 0 || path === 'chaos.result') return [entry];
+  return parts.flatMap(([name, part]) => leavesOf({ ...entry, path: `${path}.${name}`, value: part }));
+}
+
+/** On a narrow screen a name may break, but only between its words. */
+const breakable = (path: string): JSX.Element[] =>
+  path.split(/(?<=\.)|(?=[A-Z])/).map((word, index) => (
+    <Fragment key={index}>
+      {word}
+      <wbr />
+    </Fragment>
+  ));
+
 export function Settings({ settings }: Pick<CommandDetails, 'settings'>): JSX.Element {
   const [builtIn, setBuiltIn] = useState(true);
   const isSection = (path: string): boolean => settings.some((other) => other.path.startsWith(`${path}.`));
-  const shown = settings.filter(({ path, from }) => !isSection(path) && (builtIn || from !== 'built-in'));
+  const shown = settings
+    .filter(({ path, from }) => !isSection(path) && (builtIn || from !== 'built-in'))
+    .flatMap(leavesOf);
   const toggle = (
     <label class="push muted">
       <input type="checkbox" checked={builtIn} onChange={() => setBuiltIn(!builtIn)} /> built-in too
@@ -93,10 +114,10 @@ export function Settings({ settings }: Pick<CommandDetails, 'settings'>): JSX.El
           {shown.map(({ path, value, from, source }) => (
             <tr key={path} class={from === 'built-in' ? 'muted' : undefined}>
               <th scope="row">
-                <code>{path}</code>
+                <code>{breakable(path)}</code>
               </th>
               <td>
-                <code>{path.endsWith('expiresAt') ? new Date(Number(value)).toISOString() : settingText(value)}</code>
+                <code>{(path.endsWith('expiresAt') && new Date(Number(value)).toJSON()) || settingText(value)}</code>
               </td>
               <td class={from === 'override' ? 'manual' : undefined}>
                 {from} {source && <span class="muted">({source})</span>}

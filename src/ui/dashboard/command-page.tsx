@@ -2,13 +2,14 @@ import type { JSX } from 'preact';
 import type { CommandRow, CommandView } from '../../dashboard/protocol.js';
 import { type Band, Chart } from '../chart.js';
 import { Findings } from '../findings.js';
-import { clockTime, count, duration, percent } from '../format.js';
+import { clockTime, count, duration, percent, plural } from '../format.js';
 import { Changes, Policies, Settings } from './command-details.js';
 import { Controls } from './controls.js';
 import { useCommandView } from './live.js';
-import { errorTone, Outcomes, Panel, State, Tiles } from './parts.js';
+import { errorTone, Outcomes, Panel, State } from './parts.js';
 import { href } from './route.js';
 import { useSession } from './session.js';
+import { Summary } from './summary.js';
 
 /** The times when the circuit was not letting calls through. */
 function openTimes({ details }: CommandView): Band[] {
@@ -22,10 +23,12 @@ function openTimes({ details }: CommandView): Band[] {
   return from === undefined ? bands : [...bands, { from, to: Infinity, label: 'open' }];
 }
 
-function Charts({ view }: { readonly view: CommandView }): JSX.Element {
-  const { times, series } = view;
-  if (times.length < 2) return <p class="card padded muted">The charts begin in a moment.</p>;
-  const common = { times, formatTime: clockTime, bands: openTimes(view) };
+const NO_HISTORY = { times: [], series: { rate: [], errorRate: [], p50Ms: [], p99Ms: [], running: [] } };
+
+/** Drawn while they are still empty, so that the controls below them do not move. */
+function Charts({ view }: { readonly view: CommandView | undefined }): JSX.Element {
+  const { times, series } = view && view.times.length > 1 ? view : NO_HISTORY;
+  const common = { times, formatTime: clockTime, bands: view && times.length > 0 ? openTimes(view) : [] };
   const errors = series.rate.map((rate, index) => Number(rate) * Number(series.errorRate[index]));
   return (
     <div class="charts">
@@ -81,7 +84,7 @@ function Window({ view: { figures, windowMs } }: { readonly view: CommandView })
         </dd>
         <dt>Extra attempts</dt>
         <dd>
-          {count(retries)} retries · {count(hedges)} hedges
+          {plural(retries, 'retry', 'retries')} · {plural(hedges, 'hedge')}
         </dd>
       </dl>
     </Panel>
@@ -107,8 +110,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
           )}
         </span>
       </header>
-      <Findings findings={details?.explanation.findings ?? []} />
-      <Tiles
+      <Summary
         tiles={[
           ['Calls/s', count(row.ratePerSecond)],
           ['Errors', percent(row.errorRate), errorTone(row.errorRate)],
@@ -120,7 +122,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
           ['Abandoned', gauge('abandoned'), !!view?.figures.abandoned && 'warn'],
         ]}
       />
-      {view && <Charts view={view} />}
+      <Charts view={view} />
       <div class="columns">
         <div class="stack">
           <Controls target={{ command: row.name }} fixed={row.pool === undefined} chaos={details?.chaosAllowed} />
@@ -128,8 +130,11 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
           {view && details && <Policies explanation={details.explanation} suggestion={view.suggestion} />}
           {details && <Changes changes={details.changes} />}
         </div>
-        {!details && <p class="card padded muted">Waiting for the command’s settings.</p>}
-        {!!details?.settings.length && <Settings settings={details.settings} />}
+        <div class="stack">
+          <Findings findings={details?.explanation.findings ?? []} />
+          {!details && <p class="card padded muted">Waiting for the command’s settings.</p>}
+          {!!details?.settings.length && <Settings settings={details.settings} />}
+        </div>
       </div>
     </>
   );

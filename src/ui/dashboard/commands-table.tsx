@@ -5,7 +5,7 @@ import type { Spark } from './live.js';
 import type { Group } from './order.js';
 import { errorTone, Outcomes, Sparkline, State } from './parts.js';
 import { href } from './route.js';
-import { useSession } from './session.js';
+import { covers, useSession } from './session.js';
 
 interface RowProps {
   readonly row: CommandRow;
@@ -80,12 +80,11 @@ export function CommandsTable({
   readonly sparks: ReadonlyMap<string, Spark>;
 }): JSX.Element {
   const { alerts, overrides } = useSession().overview;
-  const marksOf = ({ name, group }: CommandRow): string => {
-    const overridden = overrides.some(
-      ({ target }) =>
-        target.pool === undefined && (target.command ?? name) === name && (target.group ?? group) === group,
-    );
-    return `${alerts.some((alert) => alert.command === name || alert.group === group) ? 'alert' : ''} ${overridden ? 'override' : ''}`;
+  const alerted = new Set(alerts.map(({ command }) => command));
+  const alertedGroups = new Set(alerts.map(({ group }) => group));
+  const marksOf = (row: CommandRow): string => {
+    const overridden = overrides.some(({ target }) => target.pool === undefined && covers(target, row));
+    return `${alerted.has(row.name) || alertedGroups.has(row.group) ? 'alert' : ''} ${overridden ? 'override' : ''}`;
   };
   return (
     <table class="commands">

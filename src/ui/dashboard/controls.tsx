@@ -68,7 +68,7 @@ function Switches({ target, fixed }: { readonly target: Target; readonly fixed: 
     overview.overrides.find(
       (each) => each.source === overview.ownSource && each.setting === setting && sameTarget(each.target, target),
     )?.value;
-  const undo = (setting: string): unknown => act({ action: 'undo', target, setting }, `Undid ${setting} of ${name}`);
+  const undo = (setting: string): unknown => act({ action: 'undo', target, setting }, `Undo ${setting} of ${name}`);
   const force = (value: string): JSX.Element => (
     <button
       type="button"
@@ -76,7 +76,7 @@ function Switches({ target, fixed }: { readonly target: Target; readonly fixed: 
       onClick={() =>
         own('force') === value
           ? undo('force')
-          : act({ action: 'set', target, settings: { force: value } }, `Forced ${name} ${value}`)
+          : act({ action: 'set', target, settings: { force: value } }, `Force ${name} ${value}`)
       }
     >
       Force {value}
@@ -106,7 +106,7 @@ function Switches({ target, fixed }: { readonly target: Target; readonly fixed: 
                   ? undo('shedBelow')
                   : act(
                       { action: 'set', target, settings: { shedBelow: priority } },
-                      `Shedding calls of ${name} below ${priority}`,
+                      `Shed calls of ${name} below ${priority}`,
                     )
               }
             >
@@ -130,7 +130,7 @@ function Chaos({ target }: { readonly target: Target }): JSX.Element {
     };
     return act(
       { action: 'set', target, settings: { chaos } },
-      `Injecting faults into ${targetName(target)} for ${minutes} min`,
+      `Inject faults into ${targetName(target)} for ${minutes} min`,
       revision,
     );
   };

@@ -1,15 +1,15 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Target } from '../../commands/settings/overrides.js';
-import { clockTime } from '../format.js';
+import { clockTime, plural } from '../format.js';
 import { ApiError, keepToken, request, takeToken } from './api.js';
+import { Confirm, type Question } from './confirm.js';
 import { Header, TokenForm } from './header.js';
 import { type Live, useLive } from './live.js';
-import { Notices } from './notices.js';
 import { type Filter, OverviewPage } from './overview-page.js';
 import { Empty } from './parts.js';
 import { href, useRoute } from './route.js';
-import { type Session, SessionContext, targetName } from './session.js';
+import { covers, type Session, SessionContext, targetName } from './session.js';
 import { TargetPage } from './target-page.js';
 
 interface Message {
@@ -32,8 +32,10 @@ function Staleness({ live: { status, reason, overview } }: { readonly live: Live
 
 function App(): JSX.Element {
   const [token, setToken] = useState(takeToken);
+  const [tries, setTries] = useState(0);
   const [accepted, setAccepted] = useState<string | undefined>(undefined);
   const [message, setMessage] = useState<Message | undefined>(undefined);
+  const [question, setQuestion] = useState<Question | undefined>(undefined);
   const [filter, setFilter] = useState<Filter>({ search: '', order: 'worst' });
   const main = useRef<HTMLElement>(null);
   const route = useRoute(() => {
@@ -54,9 +56,14 @@ function App(): JSX.Element {
     if (!token || status === 'disconnected' || status === 'connecting') return;
     request('access', { token }).then(
       () => setAccepted(token),
-      (error: Error) => error instanceof ApiError && setMessage({ text: error.message, failed: true }),
+      (error: Error) => {
+        if (!(error instanceof ApiError)) return;
+        // The server may have come back with another token.
+        setAccepted(undefined);
+        setMessage({ text: error.message, failed: true });
+      },
     );
-  }, [token, status]);
+  }, [token, status, tries]);
   useEffect(() => {
     const timer = message && !message.failed ? setTimeout(() => setMessage(undefined), 4_000) : undefined;
     return () => clearTimeout(timer);
@@ -70,11 +77,12 @@ function App(): JSX.Element {
     keepToken(given);
     setMessage(undefined);
     setToken(given || undefined);
+    setTries(tries + 1);
   };
   const unlocked = token !== undefined && accepted === token;
-  const act: Session['act'] = (action, done, revision = overview?.fleet?.revision) =>
+  const send: Session['act'] = (action, text, revision) =>
     request('actions', { token, body: { ...action, revision } }).then(
-      () => setMessage({ text: done }),
+      () => setMessage({ text }),
       (error: Error) =>
         setMessage({
           text:
@@ -82,6 +90,13 @@ function App(): JSX.Element {
           failed: true,
         }),
     );
+  const act: Session['act'] = (action, text, revision = overview?.fleet?.revision) => {
+    const confirm = (): void => send(action, text, revision);
+    const { target: of } = action;
+    if (action.action === 'undo' || of.command !== undefined || of.pool !== undefined) return confirm();
+    const reached = plural(overview?.commands.filter((row) => covers(of, row)).length ?? 0, 'command');
+    setQuestion({ text, detail: `This acts on ${reached}${overview?.fleet ? ', in every process' : ''}.`, confirm });
+  };
 
   return (
     <>
@@ -93,6 +108,7 @@ function App(): JSX.Element {
       />
       <main ref={main} tabIndex={-1} class={status === 'disconnected' || overview?.problem ? 'stale' : undefined}>
         <Staleness live={live} />
+        {status === 'connecting' && <Empty title="Connecting" />}
         {status === 'locked' && (
           <div class="card">
             <Empty title="This dashboard needs its token">
@@ -107,7 +123,6 @@ function App(): JSX.Element {
                 ← All commands
               </a>
             )}
-            <Notices />
             {target ? (
               <TargetPage key={JSON.stringify(target)} target={target} sparks={sparks} />
             ) : (
@@ -116,6 +131,7 @@ function App(): JSX.Element {
           </SessionContext.Provider>
         )}
       </main>
+      {question && <Confirm question={question} onClose={() => setQuestion(undefined)} />}
       <div class="toast" aria-live="polite">
         {message && (
           <p class={`notice ${message.failed ? 'bad' : 'good'}`}>

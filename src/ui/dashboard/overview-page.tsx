@@ -1,37 +1,21 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { CommandRow, ProcessRow } from '../../dashboard/protocol.js';
+import type { ProcessRow } from '../../dashboard/protocol.js';
 import { count, percent } from '../format.js';
 import { CommandsTable } from './commands-table.js';
 import { Controls } from './controls.js';
 import type { Spark } from './live.js';
+import { Notices } from './notices.js';
 import { arrange, byText, ORDERS, type Order } from './order.js';
-import { Empty, errorTone, Panel, Tiles } from './parts.js';
+import { Empty, errorTone, Panel } from './parts.js';
 import { PoolsTable } from './pools-table.js';
 import { href } from './route.js';
 import { useSession } from './session.js';
+import { Totals } from './summary.js';
 
 export interface Filter {
   readonly search: string;
   readonly order: Order;
-}
-
-export function Totals({ rows }: { readonly rows: readonly CommandRow[] }): JSX.Element {
-  const rate = (share: (row: CommandRow) => number): number =>
-    rows.reduce((total, row) => total + row.ratePerSecond * share(row), 0);
-  const all = rate(() => 1);
-  const errors = all && rate((row) => row.errorRate) / all;
-  const open = rows.filter(({ state }) => !['closed', 'forced-closed', 'none'].includes(state)).length;
-  return (
-    <Tiles
-      tiles={[
-        ['Calls/s', count(all)],
-        ['Errors', percent(errors), errorTone(errors)],
-        ['Fallbacks', percent(all && rate((row) => row.fallbackRate) / all)],
-        ['Open circuits', `${open} of ${rows.length}`, open > 0 && 'bad'],
-      ]}
-    />
-  );
 }
 
 function Processes({ processes }: { readonly processes: readonly ProcessRow[] }): JSX.Element {
@@ -73,7 +57,7 @@ function Finder({ filter, setFilter }: { readonly filter: Filter; setFilter(filt
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {
     const focus = (event: KeyboardEvent): void => {
-      if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
+      if (event.key !== '/' || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
       event.preventDefault();
       input.current?.focus();
     };
@@ -118,21 +102,24 @@ export function OverviewPage({
   const { commands, pools, fleet } = overview;
   if (commands.length === 0) {
     return (
-      <div class="card">
-        {!fleet && (
-          <Empty title="No commands yet">
-            Each command appears here once it is defined, and each plain policy once it is given to registry.watch.
-          </Empty>
-        )}
-        {fleet && process === undefined && (
-          <Empty title="No commands in this fleet">
-            Processes appear here once they call fleet.join(registry) with the same Redis and prefix.
-          </Empty>
-        )}
-        {fleet && process !== undefined && (
-          <Empty title="Nothing from this process">It has left the fleet, or has no commands.</Empty>
-        )}
-      </div>
+      <>
+        <div class="card">
+          {!fleet && (
+            <Empty title="No commands yet">
+              Each command appears here once it is defined, and each plain policy once it is given to registry.watch.
+            </Empty>
+          )}
+          {fleet && process === undefined && (
+            <Empty title="No commands in this fleet">
+              Processes appear here once they call fleet.join(registry) with the same Redis and prefix.
+            </Empty>
+          )}
+          {fleet && process !== undefined && (
+            <Empty title="Nothing from this process">It has left the fleet, or has no commands.</Empty>
+          )}
+        </div>
+        {overview.overrides.length + overview.unmatched.length > 0 && <Notices />}
+      </>
     );
   }
   const groups = arrange(commands, filter.order, filter.search);
@@ -141,7 +128,7 @@ export function OverviewPage({
   return (
     <>
       <h1 class="unseen">Overview</h1>
-      <Totals rows={commands} />
+      <Totals rows={commands} pools={pools} />
       <Panel title="Commands" aside={<Finder filter={filter} setFilter={setFilter} />}>
         {groups.length > 0 ? (
           <CommandsTable groups={groups} sparks={sparks} />

@@ -46,6 +46,9 @@ export const OUTCOMES: Readonly<Record<OutcomeName, readonly [label: string, ton
   cancelled: ['cancelled', 'muted'],
 };
 
+/** A colour that is dark enough for text can look muddy as an area. */
+export const fill = (tone: string): string => `var(--${tone}-fill, var(--${tone}))`;
+
 export function Outcomes({ outcomes }: Pick<CommandRow, 'outcomes'>): JSX.Element {
   const present = (Object.keys(OUTCOMES) as OutcomeName[]).filter((name) => outcomes[name]);
   const words = present
@@ -56,7 +59,7 @@ export function Outcomes({ outcomes }: Pick<CommandRow, 'outcomes'>): JSX.Elemen
     <div class="outcomes" title={words}>
       <div class="bar">
         {present.map((name) => (
-          <i key={name} style={{ flexGrow: outcomes[name], background: `var(--${OUTCOMES[name][1]})` }} />
+          <i key={name} style={{ flexGrow: outcomes[name], background: fill(OUTCOMES[name][1]) }} />
         ))}
       </div>
       <small>{words || 'no calls'}</small>
@@ -80,23 +83,6 @@ export function Sparkline({ spark }: { readonly spark: Spark | undefined }): JSX
       )}
       <polyline points={points(() => 1)} />
     </svg>
-  );
-}
-
-export function Tiles({
-  tiles,
-}: {
-  readonly tiles: readonly (readonly [label: string, value: string, tone?: string | false])[];
-}): JSX.Element {
-  return (
-    <dl class="tiles card">
-      {tiles.map(([label, value, tone]) => (
-        <div key={label}>
-          <dt>{label}</dt>
-          <dd class={tone || undefined}>{value}</dd>
-        </div>
-      ))}
-    </dl>
   );
 }
 

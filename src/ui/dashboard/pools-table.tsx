@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { PoolRow } from '../../dashboard/protocol.js';
 import { count } from '../format.js';
 import { byText } from './order.js';
+import { fill } from './parts.js';
 import { href } from './route.js';
 
 const SHOWN = 25;
@@ -39,7 +40,7 @@ export function PoolsTable({ pools }: { readonly pools: readonly PoolRow[] }): J
                     <i
                       style={{
                         width: `${100 * use(pool)}%`,
-                        background: `var(--${use(pool) >= 0.8 ? 'warn' : 'accent'})`,
+                        background: fill(use(pool) >= 0.8 ? 'warn' : 'accent'),
                       }}
                     />
                   </div>

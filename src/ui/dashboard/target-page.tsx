@@ -5,10 +5,10 @@ import { CommandsTable } from './commands-table.js';
 import { Controls } from './controls.js';
 import type { Spark } from './live.js';
 import { arrange } from './order.js';
-import { Totals } from './overview-page.js';
 import { Empty, Panel } from './parts.js';
 import { PoolsTable } from './pools-table.js';
-import { targetName, useSession } from './session.js';
+import { covers, targetName, useSession } from './session.js';
+import { Totals } from './summary.js';
 
 /** One command, group or pool. */
 export function TargetPage({
@@ -19,10 +19,7 @@ export function TargetPage({
   readonly sparks: ReadonlyMap<string, Spark>;
 }): JSX.Element {
   const { overview, process } = useSession();
-  const rows = overview.commands.filter(
-    ({ name, group, pool }) =>
-      (target.command ?? name) === name && (target.group ?? group) === group && (target.pool ?? pool) === pool,
-  );
+  const rows = overview.commands.filter((row) => covers(target, row));
   const [first] = rows;
   if (!first) {
     return (
@@ -38,7 +35,7 @@ export function TargetPage({
   return (
     <>
       <h1>{target.pool === undefined ? `Group ${target.group}` : `Pool ${target.pool}`}</h1>
-      <Totals rows={rows} />
+      <Totals rows={rows} pools={pools} />
       <div class="columns">
         <Controls target={target} />
         {pools.length > 0 && (

@@ -1,0 +1,184 @@
+import { expect } from 'vitest';
+import { command } from '../../src/commands/index.js';
+import { circuitBreaker } from '../../src/index.js';
+import { times } from '../support/commands.js';
+import { hang, throws } from '../support/core.js';
+import { button, eventually, link, names, panel, shop, shows, test, textsOf, visit } from './page.js';
+import { serveDashboard, TOKEN } from './support.js';
+
+test('the overview has every command by group, the worst first, and every pool', async ({ registry }) => {
+  const { getUser } = await shop(registry);
+  const stuck = command({ name: 'stuck', registry, timeoutMs: 1, pool: { maxConcurrent: 1 }, run: hang });
+  await times(1, stuck);
+  const page = await visit((await serveDashboard({ registry })).url);
+  const row = (name: string) => page.getByRole('row').filter({ has: link(page, name) });
+
+  await names(page).toEqual(['charge', 'stuck', 'search', 'addUser', 'getUser']);
+  await shows(page.locator('.group b, .group a')).toBe('Payments | Ungrouped | Catalog | Accounts');
+  await shows(row('charge')).toMatch(/^charge Open [\d.]+ 100% – – 4 short-circuited$/);
+  await shows(row('search')).toMatch(/^search Closed [\d.]+ 10% [\d.]+ ms [\d.]+ ms 9 ok · 1 failed$/);
+  await shows(row('addUser')).toBe('addUser Closed 0 0% – – no calls');
+  await shows(panel(page, 'Pools').locator('tbody tr').first()).toBe('stuck 1 of 1 0 1 0');
+  await shows(page.locator('.tiles')).toContain('Open circuits 1 of 5 Running 1 Queued 0 Abandoned 1');
+  await eventually(() => page.title()).toBe('(1 open) seawall');
+
+  await getUser();
+  await shows(row('getUser')).toContain('61 ok');
+  await eventually(() => row('getUser').locator('polyline').getAttribute('points')).toMatch(/^(\d+,\d+ )+59,\d+$/);
+});
+
+test('commands can be searched and sorted, and that outlasts a look at one', async ({ registry }) => {
+  await shop(registry);
+  const page = await visit((await serveDashboard({ registry })).url);
+  await page.getByLabel('Sort by').selectOption('Call rate');
+  await names(page).toEqual(['getUser', 'addUser', 'search', 'charge']);
+  await page.getByLabel('Sort by').selectOption('Name');
+  await names(page).toEqual(['addUser', 'getUser', 'search', 'charge']);
+  for (const [text, found] of [
+    ['open', ['charge']],
+    ['(nothing', []],
+    ['accounts GET', ['getUser']],
+  ] as const) {
+    await page.getByLabel('Search').fill(text);
+    await names(page).toEqual(found);
+  }
+  await link(page, 'getUser').click();
+  await shows(page.locator('h1')).toBe('getUser');
+  await page.goBack();
+  await names(page).toEqual(['getUser']);
+});
+
+test('one command has charts, changes with their fault, policies, and settings with their layers', async ({
+  registry,
+}) => {
+  await shop(registry);
+  registry.configure({ groups: { Payments: { totalTimeoutMs: 500 } } });
+  const page = await visit(`${(await serveDashboard({ registry })).url}/#command=charge`);
+  await shows(panel(page, 'State changes')).toMatch(/\d Open Too many faults Error: the bank is down$/);
+  await shows(page.locator('.policies b')).toBe('fallback | timeout | retry | circuitBreaker | timeout | bulkhead');
+  await shows(panel(page, 'Policies')).toContain('Worst-case latency 500 ms');
+  await shows(page.locator('.notice.warn')).toContain(registry.details('charge').explanation.findings[0]?.cure);
+  await shows(page.locator('.facts').first()).toContain('Fallbacks 4 answered Extra attempts 1 retry · 0 hedges');
+  await shows(page.locator('.legend').last()).toBe('running 0');
+  expect(await page.locator('.chart canvas').count()).toBe(3);
+
+  const settings = page.locator('.settings tbody tr');
+  expect(await textsOf(settings)).toEqual(
+    expect.arrayContaining([
+      'timeoutMs 1000 built-in',
+      'totalTimeoutMs 500 group (app)',
+      'breaker.consecutiveFailures 1 code',
+      'retry.budget.ratio 0.1 built-in',
+    ]),
+  );
+  await page.getByLabel('built-in too').uncheck();
+  await shows(settings).not.toContain('built-in');
+
+  await page.evaluate(() => location.assign('#command=getUser'));
+  await shows(panel(page, 'Policies')).toMatch(/Suggested timeoutMs \d+, pool maxConcurrent 5/);
+  await page.evaluate(() => location.assign('#command=gone'));
+  await shows(page.locator('.empty h2')).toBe('There is no command gone');
+});
+
+test('a watched policy has figures, and only the control that reaches it', async ({ registry }) => {
+  const breaker = registry.watch(circuitBreaker({ name: 'database' }));
+  breaker.isolate();
+  const page = await visit(
+    `${(await serveDashboard({ registry, token: TOKEN })).url}/?token=${TOKEN}#command=database`,
+  );
+  await shows(page.locator('.policies b')).toBe('circuitBreaker');
+  await shows(panel(page, 'Controls').getByRole('button')).toBe('Reset');
+  await button(page, 'Reset').click();
+  await eventually(() => breaker.state).toBe('closed');
+  expect(page.url()).not.toContain(TOKEN);
+});
+
+test('an alert comes and clears without moving the controls', async ({ registry }) => {
+  const { search } = await shop(registry);
+  const page = await visit(`${(await serveDashboard({ registry })).url}/#command=charge`);
+  const notices = panel(page, 'Alerts and overrides');
+  await shows(notices).toBe('No alerts No overrides');
+  const place = await button(page, 'Force open').boundingBox();
+  registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 0 } } });
+  await shows(notices).toMatch(/^1 alert No overrides Alert search error rate 10%, above 5% \(bad, since [\d:]+\)$/);
+  expect(await button(page, 'Force open').boundingBox()).toEqual(place);
+  registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 3_600_000 } } });
+  await times(10, () => search(new Error('slip')));
+  await shows(notices).toContain('error rate 55%');
+  registry.override({ command: 'search' }, { statsWindowMs: 1_000 });
+  await shows(notices).toContain('Clearing search error rate back below 5%');
+  expect(await button(page, 'Force open').boundingBox()).toEqual(place);
+});
+
+const MARKUP = `<img src=x onerror=alert(1)></script>"'&amp;#?%`;
+
+test('names and messages with markup stay text', async ({ registry }) => {
+  const run = throws(new Error(MARKUP));
+  await times(1, command({ name: MARKUP, group: `<b>${MARKUP}`, registry, run, breaker: { consecutiveFailures: 1 } }));
+  command({ name: '__proto__', registry, run });
+  registry.configure({ alerts: { [MARKUP]: { when: 'errorRate', above: 0, minimumCalls: 1, forMs: 0 } } });
+  const page = await visit(`${(await serveDashboard({ registry, token: TOKEN })).url}/#token=${TOKEN}`);
+  await names(page).toEqual([MARKUP, '__proto__']);
+  await shows(page.locator('.notices')).toContain(`(${MARKUP}, since`);
+  await link(panel(page, 'Commands'), MARKUP).click();
+  await shows(page.locator('.changes code').first()).toBe(`Error: ${MARKUP}`);
+  await button(page, 'Force closed').click();
+  await shows(page.locator('.toast')).toContain(`Force ${MARKUP} closed`);
+  expect([await page.locator('h1').textContent(), await page.locator('img').count()]).toEqual([MARKUP, 0]);
+});
+
+test.for([380, 768, 1_000])('nothing scrolls sideways or is cut off at %i px', async (width, { registry }) => {
+  await shop(registry);
+  const long = 'api.payments.internal.example.com:8443'.repeat(2);
+  command({ name: long, group: `${long}s`, registry, run() {}, cacheKey: () => 1, cache: { ttlMs: 1 } });
+  registry.override({ command: long }, { force: 'closed' });
+  const { url } = await serveDashboard({ registry, token: TOKEN });
+  const page = await visit(`${url}/#token=${TOKEN}`, { viewport: { width, height: 2_000 } });
+  for (const [route, sign] of [
+    ['#', 'h1.unseen'],
+    [`#command=${long}`, '.settings'],
+    [`#group=${long}s`, '.pools'],
+  ] as const) {
+    await page.evaluate((hash) => location.assign(hash), route);
+    await page.locator(sign).waitFor();
+    const overflowing = () =>
+      page
+        .locator('html, .card, .scroll, .notices ul, .tiles div')
+        .evaluateAll((all) =>
+          all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.outerHTML.slice(0, 80)),
+        );
+    await eventually(overflowing).toEqual([]);
+  }
+});
+
+test('the theme follows the system until one is chosen, and that is remembered', async ({ registry }) => {
+  const page = await visit((await serveDashboard({ registry })).url, { colorScheme: 'dark' });
+  const background = () => eventually(() => page.evaluate(() => getComputedStyle(document.body).backgroundColor));
+  const [dark, light] = ['rgb(14, 20, 26)', 'rgb(244, 246, 248)'];
+  await background().toBe(dark);
+  await page.emulateMedia({ colorScheme: 'light' });
+  await background().toBe(light);
+  await button(page, 'Dark theme').click();
+  await page.reload();
+  await background().toBe(dark);
+});
+
+test('of 500 commands only those near the screen are redrawn, and the rest catch up on arrival', async ({
+  registry,
+}) => {
+  const calls = Array.from({ length: 500 }, (_, index) =>
+    command({ name: `c${index}`, group: `g${Math.floor(index / 10)}`, registry, run() {} }),
+  );
+  const page = await visit((await serveDashboard({ registry })).url);
+  const outcomes = (name: string) => page.locator(`tr:has(a[title="${name}"]) small`).textContent();
+  await names(page).toHaveLength(500);
+  await calls[0]?.();
+  await eventually(() => outcomes('c0')).toBe('1 ok');
+  for (const call of calls) await call();
+  await eventually(() => outcomes('c0')).toBe('2 ok');
+  expect(await outcomes('c499')).toBe('no calls');
+  await page.locator('a[title="c499"]').scrollIntoViewIfNeeded();
+  await eventually(() => outcomes('c499')).toBe('1 ok');
+  registry.override({ command: 'c250' }, { force: 'open' });
+  await eventually(() => page.locator('.commands .name a').first().textContent()).toBe('c250');
+});
