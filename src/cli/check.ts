@@ -10,48 +10,52 @@ import { parse, type Subcommand, say } from './terminal.js';
 /** These depend on what the program does, which a file does not tell. */
 const UNKNOWABLE = ['shared-without-fleet', 'chaos-not-allowed'];
 
-/** Builds a real command from one entry. It is idempotent and has a cache key, so that every setting takes effect. */
-function explainEntry(config: Configuration, title: string, name: string, group: string): Explanation {
+/** The names that choose entries of the file. One that is left out matches none. */
+interface Names {
+  readonly command?: string;
+  readonly group?: string;
+  readonly pool?: string;
+}
+
+/** Builds a real command named `title`. It is idempotent and has a cache key, so that every setting takes effect. */
+function explainEntry(config: Configuration, title: string, names: Names): Explanation {
   const registry = createRegistry({ allowChaos: true });
-  const pick = <T>(entries: Readonly<Record<string, T>> | undefined, key: string): Record<string, T> =>
-    entries?.[key] ? { [key]: entries[key] } : {};
+  const pick = <T>(entries: Readonly<Record<string, T>> = {}, key?: string): Record<string, T> =>
+    key !== undefined && Object.hasOwn(entries, key) ? { [title]: entries[key] as T } : {};
   registry.on('configError', ignore);
   registry.configure({
     defaults: config.defaults,
-    groups: pick(config.groups, group),
-    commands: pick(config.commands, name),
-    pools: pick(config.pools, group),
+    groups: pick(config.groups, names.group),
+    commands: pick(config.commands, names.command),
+    pools: pick(config.pools, names.pool),
   });
   const explanation = explain(
-    command({ name, group, registry, idempotent: true, run: ignore, cacheKey: () => undefined }),
+    command({ name: title, registry, idempotent: true, run: ignore, cacheKey: () => undefined }),
   );
   const findings = explanation.findings
     .filter(({ code }) => !UNKNOWABLE.includes(code))
-    .map((finding) => ({
-      ...finding,
-      problem: finding.problem.replace(`commands.${name}.`, '').replaceAll(`"${name}"`, () => `"${title}"`),
-    }));
-  return { ...explanation, name: title, findings };
+    .map((finding) => ({ ...finding, problem: finding.problem.replace(`commands.${title}.`, '') }));
+  return { ...explanation, findings };
 }
 
 function explainAll(config: Configuration): Explanation[] {
   const [commands, groups] = [Object.keys(config.commands ?? {}), Object.keys(config.groups ?? {})];
-  /** A name that no entry has. */
-  const other = '\0';
-  return [
-    ...(config.defaults || commands.length + groups.length === 0
-      ? [explainEntry(config, 'defaults', other, other)]
-      : []),
-    ...groups.map((group) => explainEntry(config, `groups.${group}`, other, group)),
-    ...commands.map((name) => explainEntry(config, `commands.${name}`, name, name)),
+  // As in code, a command's group is its own name, and its pool is its group's.
+  const used = new Set([...commands, ...groups]);
+  const pools = Object.keys(config.pools ?? {}).filter((pool) => !used.has(pool));
+  const entries = [
+    ...groups.map((group) => explainEntry(config, `groups.${group}`, { group, pool: group })),
+    ...commands.map((name) => explainEntry(config, `commands.${name}`, { command: name, group: name, pool: name })),
+    ...pools.map((pool) => explainEntry(config, `pools.${pool}`, { pool })),
   ];
+  return config.defaults || entries.length === 0 ? [explainEntry(config, 'defaults', {}), ...entries] : entries;
 }
 
 export const check: Subcommand = {
   summary: 'Check a configuration file, and say what its settings do at worst',
   help: `Usage: seawall check <config.yaml> [--strict] [--json]
 
-For the defaults and for each group and command in the file: the policies in order,
+For the defaults and for each group, command and pool in the file: the policies in order,
 the worst-case latency and load, and mistakes with their cure. It sees the file only,
 not what code sets or which group a command is in.
 

@@ -10,8 +10,18 @@ import { complain, parse, type Subcommand, say, table, UsageError } from './term
 /** A run that ends sooner needs none. */
 const PROGRESS_AFTER_MS = 1_500;
 
-function progressLine(): { show(progress: Progress): void; clear(): void } {
-  const { stderr } = process;
+const REASONS: Readonly<Record<string, string>> = {
+  ENOENT: 'there is no such folder',
+  EACCES: 'there is no permission to',
+  EISDIR: 'it is a folder',
+};
+
+interface Output {
+  readonly isTTY?: boolean;
+  write(text: string): unknown;
+}
+
+export function progressLine(stderr: Output): { show(progress: Progress): void; clear(): void } {
   const startedAt = performance.now();
   let shown = -1;
   return {
@@ -29,15 +39,18 @@ function progressLine(): { show(progress: Progress): void; clear(): void } {
 }
 
 function summary({ scenario, variants }: SimulationResult): string {
-  const recovery = (ms: number | null): string =>
-    scenario.incidents?.length ? (ms === null ? 'never' : duration(ms)) : '-';
+  const { incidents = [], durationMs } = scenario;
+  const canRecover = incidents.length > 0 && incidents.every(({ toMs }) => toMs < durationMs);
+  const recovery = (ms: number | null): string => (canRecover ? (ms === null ? 'never' : duration(ms)) : '-');
+  // A percentile is within 5%, so more digits would say nothing.
+  const roughly = (ms: number): string => duration(Number(ms.toPrecision(2)));
   const rows = Object.entries(variants).map(([name, each]) => [
     name,
     each.calls.toLocaleString('en'),
     `${(100 * each.successRate).toFixed(2)}%`,
     each.amplification.toFixed(2),
-    duration(each.p50Ms),
-    duration(each.p99Ms),
+    roughly(each.p50Ms),
+    roughly(each.p99Ms),
     recovery(each.recoveryMs),
   ]);
   const findings = Object.entries(variants).flatMap(([name, each]) =>
@@ -67,12 +80,12 @@ Runs real commands against a modelled dependency in virtual time, and compares t
     const [{ json, out }, file] = parse(args, { json: { type: 'boolean' }, out: { type: 'string' } }, 'scenario file');
     if (out !== undefined && !/\.html?$/i.test(out))
       throw new UsageError(`--out must name an .html file, which is overwritten; got "${out}"`);
-    const cannotWrite = ({ code }: NodeJS.ErrnoException): never => {
-      throw new Error(`${out} cannot be written: ${code}`);
+    const cannotWrite = ({ code = '', message }: NodeJS.ErrnoException): never => {
+      throw new Error(`${out} cannot be written: ${REASONS[code] ?? message}`);
     };
     const scenario = await readScenario(file);
     if (out) await access(dirname(resolve(out)), constants.W_OK).catch(cannotWrite);
-    const progress = progressLine();
+    const progress = progressLine(process.stderr);
     const result = await run(scenario, { onProgress: progress.show }).finally(progress.clear);
     say(json ? figures(result) : summary(result));
     if (out) await writeFile(out, renderReport(result)).then(() => complain(`Wrote ${out}`), cannotWrite);

@@ -2,12 +2,13 @@ import { WorkContext } from '../core/call.js';
 import type { Context } from '../core/types.js';
 import type { Clock } from '../runtime/clock.js';
 import { List } from '../runtime/list.js';
-import type { Latency, Phase } from './scenario.js';
+import type { Phase } from './phases.js';
+import type { Latency } from './types.js';
 
 /** The 99th percentile of the standard normal distribution. */
 const Z99 = 2.326348;
 
-function drawMs(latency: Latency, random: () => number): number {
+export function drawMs(latency: Latency, random: () => number): number {
   if (typeof latency === 'number') return latency;
   const normal = Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random());
   return latency.median * Math.exp((normal * Math.log(latency.p99 / latency.median)) / Z99);

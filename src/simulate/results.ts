@@ -1,7 +1,7 @@
 import { sum } from '../commands/stats/activity.js';
 import { addDuration, addHistogram, type Histogram, newHistogram, percentile } from '../commands/stats/histogram.js';
 import type { Finding } from '../explain/findings.js';
-import type { Scenario } from './scenario.js';
+import type { Scenario } from './types.js';
 
 /** One value for each step of time. Calls count in the step in which they were made. */
 export interface Timeline {
@@ -79,7 +79,9 @@ export class Ledger {
     }));
   }
 
-  record(startedAt: number, ms: number, answered: boolean): void {
+  record(startedAt: number, elapsedMs: number, answered: boolean): void {
+    // A difference of two times is inexact, which must not decide a call that ends just at the deadline.
+    const ms = Math.round(elapsedMs * 1e4) / 1e4;
     const slice = (this.slices[Math.floor(startedAt / this.sliceMs)] ?? this.slices.at(-1)) as Slice;
     slice.calls++;
     if (answered && ms <= this.#scenario.traffic.deadlineMs) slice.successes++;

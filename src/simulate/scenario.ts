@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { seedRule, shareRule } from '../chaos/inject.js';
 import { duration, flag, number, share } from '../commands/settings/scalars.js';
-import { commandFields, configurationShape, poolShape, versionShape } from '../commands/settings/schema.js';
+import { commandFields, configurationShape, poolFields, versionShape } from '../commands/settings/schema.js';
 import {
   either,
   list,
@@ -15,62 +15,13 @@ import {
   text,
   within,
 } from '../commands/settings/shape.js';
-import type { CommandSettings, Configuration, PoolSettings } from '../commands/settings/types.js';
+import type { Configuration } from '../commands/settings/types.js';
 import { pathOf, readConfig, readData } from '../config/file.js';
 import { count, finiteNonNegative, finitePositive, nonNegative, numeric } from '../core/options.js';
+import { phasesOf } from './phases.js';
+import type { Incident, Latency, Scenario, Variant } from './types.js';
 
-/** A fixed time, or a log-normal one with this median and p99. */
-export type Latency = number | { readonly median: number; readonly p99: number };
-
-export interface Dependency {
-  /** Requests served at once; the rest queue, first in first out. Default: no limit. */
-  readonly capacity?: number | undefined;
-  readonly latencyMs: Latency;
-  /** The share of requests that end in an error, after their usual time. Default: 0. */
-  readonly failureRate?: number | undefined;
-  /** Beyond this many waiting requests it answers with an error at once. Default: no limit. */
-  readonly maxQueue?: number | undefined;
-  /** Whether it skips waiting requests whose clients have given up. Default: false, as in most servers. */
-  readonly skipsAbandoned?: boolean | undefined;
-}
-
-/** Changes the dependency or the traffic for a time. Where incidents overlap, the later in the list wins. */
-export interface Incident extends Partial<Dependency> {
-  readonly fromMs: number;
-  readonly toMs: number;
-  readonly ratePerSecond?: number | undefined;
-}
-
-export interface Variant extends CommandSettings {
-  readonly pool?: PoolSettings | undefined;
-  /** A command of the scenario's `config`. The variant's own settings are laid over that one's. */
-  readonly command?: string | undefined;
-  /** What that command's code says, which no file does. */
-  readonly group?: string | undefined;
-  readonly idempotent?: boolean | undefined;
-}
-
-export interface Scenario {
-  readonly version?: 1 | undefined;
-  /** Default: 1. */
-  readonly seed?: number | undefined;
-  readonly durationMs: number;
-  readonly traffic: {
-    /** Poisson arrivals, over all clients. */
-    readonly ratePerSecond: number;
-    /** A later answer is of no use. The call is not cancelled then; `totalTimeoutMs` does that. */
-    readonly deadlineMs: number;
-    /** Processes, each with a registry of its own. Default: 1. */
-    readonly clients?: number | undefined;
-  };
-  readonly dependency: Dependency;
-  readonly incidents?: readonly Incident[] | undefined;
-  /** For variants that name a command. In a file, the path of a configuration file, from the scenario's folder. */
-  readonly config?: Configuration | undefined;
-  readonly variants: Readonly<Record<string, Variant>>;
-}
-
-/** About a minute's work, and a few hundred megabytes at worst. */
+/** A few minutes' work at most. */
 const MAX_CALLS = 10_000_000;
 const MAX_CLIENTS = 10_000;
 const MAX_INCIDENTS = 1_000;
@@ -139,11 +90,20 @@ const scenarioShape = section(
       ),
       fields: {},
     },
-    config: configurationShape,
+    config: { ...configurationShape, expected: 'a configuration, or in a scenario file the path of one' },
     variants: checked<Section>(
-      named(section({ ...commandFields, pool: poolShape, command: text, group: text, idempotent: flag })),
+      named(
+        section({
+          ...commandFields,
+          pool: section({ ...poolFields, name: text }),
+          command: text,
+          group: text,
+          idempotent: flag,
+        }),
+      ),
       (variants) => {
         const { length } = Object.keys(variants);
+        if ('' in variants) return 'must each have a name';
         return (length < 1 || length > MAX_VARIANTS) && `must have from 1 to ${MAX_VARIANTS} entries; it has ${length}`;
       },
     ),
@@ -151,28 +111,19 @@ const scenarioShape = section(
   { required: ['durationMs', 'traffic', 'dependency', 'variants'] },
 );
 
-/** A stretch of time in which nothing changes. */
-export interface Phase extends Dependency {
-  readonly fromMs: number;
-  readonly toMs: number;
-  readonly ratePerSecond: number;
-}
-
-/** The last one has no traffic and no end: calls that are under way finish in it. */
-export function phasesOf({ durationMs, traffic, dependency, incidents = [] }: Scenario): Phase[] {
-  const edges = [...new Set([0, durationMs, ...incidents.flatMap(({ fromMs, toMs }) => [fromMs, toMs])])].sort(
-    (a, b) => a - b,
+/** A misspelt name would quietly rehearse other settings than those meant. */
+function checkNames({ command, group, pool }: Variant, config: Configuration | undefined, place: Place): void {
+  if (command === undefined) return;
+  const at = within(place, 'command');
+  if (!config) refuse(at, 'needs the path of a configuration file as config, at the top of the scenario');
+  const { commands = {}, groups = {}, pools = {} } = config;
+  const [known, groupName] = [Object.keys(commands), group ?? command];
+  if (known.length === 0 || known.includes(command) || groupName in groups || (pool?.name ?? groupName) in pools)
+    return;
+  refuse(
+    at,
+    `must be one of the configuration's commands (${known.join(', ')}), or have a group or pool that is there; got "${command}"`,
   );
-  return edges.map((fromMs, index) => {
-    const active = incidents.filter((each) => each.fromMs <= fromMs && fromMs < each.toMs);
-    const phase: Phase = Object.assign({ ...dependency, ratePerSecond: traffic.ratePerSecond }, ...active);
-    return {
-      ...phase,
-      fromMs,
-      toMs: edges[index + 1] ?? Infinity,
-      ratePerSecond: fromMs < durationMs ? phase.ratePerSecond : 0,
-    };
-  });
 }
 
 function checkWhole(scenario: Scenario, place: Place): void {
@@ -183,21 +134,14 @@ function checkWhole(scenario: Scenario, place: Place): void {
       within(place, `incidents.${late}.fromMs`),
       `must be before the end, at ${durationMs}; got ${incidents[late]?.fromMs}`,
     );
-  for (const [name, { command }] of Object.entries(variants)) {
-    const at = within(place, `variants.${name}.command`);
-    if (command !== undefined && !config)
-      refuse(at, 'needs the path of a configuration file as config, at the top of the scenario');
-    const known = Object.keys(config?.commands ?? {});
-    if (command !== undefined && !known.includes(command))
-      refuse(
-        at,
-        `must be one of the configuration's commands (${known.join(', ') || 'it has none'}); got "${command}"`,
-      );
-  }
+  for (const [name, variant] of Object.entries(variants))
+    checkNames(variant, config, within(place, `variants.${name}`));
   const each = phasesOf(scenario).reduce(
     (calls, { fromMs, toMs, ratePerSecond }) => calls + (ratePerSecond && (ratePerSecond * (toMs - fromMs)) / 1_000),
     0,
   );
+  if (each < 1)
+    refuse(place, 'makes less than one call. Lengthen durationMs, which is in milliseconds, or raise ratePerSecond');
   const calls = Math.round(each * Object.keys(variants).length);
   if (calls > MAX_CALLS) {
     refuse(

@@ -1,0 +1,71 @@
+// Outages over real sockets, with seawall beside no protection, cockatiel and opossum. Arguments choose cases.
+import { availableParallelism, cpus } from 'node:os';
+import { report, table } from '../report.mjs';
+import { CASES } from './cases.mjs';
+import { describe } from './contestants.mjs';
+import { measure, predict } from './run.mjs';
+
+/** Calls made later than this, at the p99, mean that the machine is in the figures. */
+const MAX_LATE_MS = 50;
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CASES);
+const unknown = chosen.find((name) => !Object.hasOwn(CASES, name));
+if (unknown !== undefined) {
+  console.error(`There is no case "${unknown}". There are: ${Object.keys(CASES).join(', ')}`);
+  process.exit(2);
+}
+
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const time = (ms) => (ms < 1_000 ? `${Math.round(ms)} ms` : `${(ms / 1_000).toFixed(1)} s`);
+
+function print({ scenario, contestants, secondEndpointDiesAtMs }, measured, predicted) {
+  const recovery = (ms) => (ms === null ? 'not in the run' : time(ms));
+  table(
+    ['', 'goodput', 'predicted', 'p99', 'requests/call', 'in the incident', 'recovery'],
+    Object.entries(measured).map(([name, each]) => [
+      name,
+      percent(each.successRate),
+      predicted[name] && percent(predicted[name].successRate),
+      time(each.p99Ms),
+      each.amplification.toFixed(2),
+      each.sentInIncident?.toFixed(2),
+      scenario.incidents && recovery(each.recoveryMs),
+    ]),
+  );
+  for (const [name, contestant] of Object.entries(contestants))
+    console.log(`  ${name}: ${describe(contestant, secondEndpointDiesAtMs !== undefined)}`);
+  const lateMs = Math.max(...Object.values(measured).map(({ p99LateMs }) => p99LateMs));
+  if (lateMs > MAX_LATE_MS) console.log(`  The machine was busy: 1% of the calls began over ${time(lateMs)} late.`);
+}
+
+function targetsOf(name, { mustPredict, maxSentInIncident }, measured, predicted) {
+  const errors = Object.entries(mustPredict ? predicted : {}).map(([contestant, { successRate }]) => ({
+    name: `${name}: the simulator's error for ${contestant}`,
+    value: Math.round(1_000 * Math.abs(successRate - measured[contestant].successRate)) / 10,
+    unit: ' points',
+    atMost: 10,
+    note: `${percent(successRate)} predicted, ${percent(measured[contestant].successRate)} measured`,
+  }));
+  const sent = {
+    name: `${name}: seawall's requests per call in the incident`,
+    value: measured.seawall.sentInIncident,
+    atMost: maxSentInIncident,
+  };
+  return maxSentInIncident ? [sent, ...errors] : errors;
+}
+
+console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}
+Goodput is the share of all calls that got a good answer within the deadline, and p99 is of the wait for any ending.
+Recovery runs from the end of the incident until goodput is back at 90% of what it was, and stays there.`);
+const targets = [];
+for (const name of chosen) {
+  const each = CASES[name];
+  const { durationMs, traffic } = each.scenario;
+  console.log(`\n${name}: ${each.title}.`);
+  console.log(`${traffic.ratePerSecond} calls a second for ${time(durationMs)}, deadline ${time(traffic.deadlineMs)}.`);
+  const predicted = await predict(each);
+  const measured = await measure(each);
+  print(each, measured, predicted);
+  targets.push(...targetsOf(name, each, measured, predicted));
+}
+if (targets.length > 0) report('Targets', targets);

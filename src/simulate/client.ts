@@ -1,0 +1,58 @@
+import { command } from '../commands/command.js';
+import { createRegistry, type Registry } from '../commands/registry.js';
+import { ConfigError } from '../commands/settings/shape.js';
+import { explain } from '../explain/explain.js';
+import type { Finding } from '../explain/findings.js';
+import type { Clock } from '../runtime/clock.js';
+import { ignore } from '../runtime/host.js';
+import type { DependencyModel } from './dependency.js';
+import type { Scenario, Variant } from './types.js';
+
+/** One process that calls the dependency. */
+export interface Client {
+  readonly registry: Registry;
+  readonly call: () => Promise<unknown>;
+}
+
+/** @throws {ConfigError} If the variant's settings make no command. */
+export function clientOf(scenario: Scenario, name: string, clock: Clock, run: DependencyModel['call']): Client {
+  const { command: configured, group, idempotent, pool = {}, ...settings } = scenario.variants[name] as Variant;
+  const registry = createRegistry({ clock, allowChaos: false });
+  // These show among the findings, once instead of for each client.
+  registry.on('configError', ignore);
+  try {
+    if (configured === undefined)
+      return { registry, call: command({ ...settings, name, group, idempotent, pool, registry, run }) };
+    const { name: poolName = group ?? configured, ...poolSettings } = pool;
+    // A rehearsal must not page anyone.
+    registry.configure({ ...scenario.config, alerts: undefined });
+    const call = command({ name: configured, group, idempotent, pool: poolName, registry, run });
+    registry.override({ command: configured }, settings);
+    registry.override({ pool: poolName }, poolSettings);
+    return { registry, call };
+  } catch (error) {
+    const path = `variants.${name}`;
+    const problem = (error as Error).message.replace(/^operator: /, '');
+    throw new ConfigError(
+      problem.replace(`commands.${configured ?? name}`, () => path),
+      path,
+    );
+  }
+}
+
+/** For settings that only code can bring to life, where the usual cure would be of no use. By the finding's code. */
+const NOT_SIMULATED: Readonly<Record<string, readonly [problem: string, cure: string]>> = {
+  'cache-without-key': ['cache is not simulated, so every call is a miss.', 'Set ratePerSecond to the rate of misses.'],
+  'shared-without-fleet': [
+    'shared is not simulated, so each client counts by itself.',
+    'Use one client to see the effect of a shared limit.',
+  ],
+  'chaos-not-allowed': ['chaos is not simulated, so nothing is injected.', 'Use an incident instead.'],
+};
+
+export function findingsOf({ call }: Client): Finding[] {
+  return explain(call).findings.map((finding) => {
+    const [problem, cure] = NOT_SIMULATED[finding.code] ?? [];
+    return problem && cure ? { code: 'not-simulated', problem, cure } : finding;
+  });
+}

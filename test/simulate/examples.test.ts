@@ -1,0 +1,37 @@
+// The shipped scenarios show what their comments say.
+
+import { expect, test } from 'vitest';
+import { readScenario, simulate } from '../../src/simulate/index.js';
+import { between } from './support.js';
+
+const run = async (name: string) =>
+  (await simulate(await readScenario(new URL(`../../examples/scenarios/${name}.yaml`, import.meta.url)))).variants;
+const slow = { timeout: 120_000 };
+
+test('a retry storm outlives its trigger, and each protection shortens it', slow, async () => {
+  const { naive, budget, breaker, 'small pool': pool } = await run('retry-storm');
+  expect([between(naive, 'successRate', 0, 14_000), between(naive, 'successRate', 20_000, 90_000)]).toEqual([1, 0]);
+  expect(between(naive, 'sentPerSecond', 20_000, 90_000) / 600).toBeCloseTo(4, 1);
+  expect(naive?.recoveryMs).toBeNull();
+  expect(budget?.recoveryMs).toBeGreaterThan(15_000);
+  expect(breaker?.recoveryMs).toBeGreaterThan(1_000);
+  expect(breaker?.recoveryMs).toBeLessThan(6_000);
+  expect(pool?.recoveryMs).toBeLessThan(1_000);
+});
+
+test('of a slow dependency, only the adaptive pool keeps the third that can be served', slow, async () => {
+  const { adaptive, ...others } = await run('slow-dependency');
+  expect(between(adaptive, 'successRate', 25_000, 48_000)).toBeGreaterThan(0.3);
+  for (const other of Object.values(others)) expect(between(other, 'successRate', 25_000, 48_000)).toBeLessThan(0.15);
+  expect(others.unprotected?.recoveryMs).toBeGreaterThan(20_000);
+});
+
+test('hedging halves a slow tail for a tenth more load, and its budget holds in the incident', slow, async () => {
+  const { plain, hedged, 'without budget': unbounded } = await run('slow-tail');
+  const load = (result: typeof plain, fromMs: number, toMs: number): number =>
+    between(result, 'sentPerSecond', fromMs, toMs) / between(result, 'callsPerSecond', fromMs, toMs);
+  expect(Number(hedged?.p99Ms) / Number(plain?.p99Ms)).toBeLessThan(0.55);
+  expect(load(hedged, 0, 30_000)).toBeCloseTo(1.1, 1);
+  expect(load(hedged, 30_000, 35_000)).toBeLessThan(1.25);
+  expect(load(unbounded, 30_000, 35_000)).toBeGreaterThan(1.85);
+});

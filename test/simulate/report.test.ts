@@ -1,0 +1,107 @@
+import { pathToFileURL } from 'node:url';
+import type { Browser } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { renderReport, simulate } from '../../src/simulate/index.js';
+import { newFolder } from '../config/folder.js';
+import { launchBrowser } from '../support/browser.js';
+import { small } from './support.js';
+
+const MARKUP = '</script><b>bold';
+let browser: Browser;
+let html: string;
+
+beforeAll(async () => {
+  const scenario = small({
+    incidents: [{ fromMs: 2_000, toMs: 4_000, latencyMs: Infinity }],
+    config: { defaults: { timeoutMs: 123_456 } },
+    variants: {
+      stuck: { timeoutMs: 100, retry: { delay: [1, 2] }, breaker: { consecutiveFailures: 1, breakMs: 60_000 } },
+      [MARKUP]: { timeoutMs: Infinity },
+      plain: {},
+    },
+  });
+  html = renderReport(await simulate(scenario));
+  browser = await launchBrowser();
+});
+afterAll(() => browser.close());
+
+async function open(width = 1_200, colorScheme: 'light' | 'dark' = 'light') {
+  const page = await browser.newPage({ viewport: { width, height: 800 }, colorScheme });
+  const url = pathToFileURL(newFolder().write('report.html', html)).href;
+  const problems: string[] = [];
+  page.on('pageerror', ({ message }) => problems.push(message));
+  page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+  page.on('request', (request) => request.url() === url || problems.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(problems).toEqual([]);
+  });
+  await page.goto(url);
+  await page.waitForSelector('canvas');
+  return page;
+}
+
+test('the page needs nothing else, and shows the scenario, the variants and four charts', async () => {
+  const page = await open();
+  expect(await page.locator('.facts p').allTextContents()).toEqual([
+    'Traffic: 100 calls a second from 1 client, with a deadline of 1 s. Seed 1.',
+    'Dependency: 10 ms a request.',
+    'Incident #1: from 2 s to 4 s, hangs.',
+  ]);
+  expect(await page.locator('tbody th').allTextContents()).toEqual(['stuck', MARKUP, 'plain']);
+  expect(await page.locator('.settings').allTextContents()).toEqual([
+    'timeoutMs: 100, retry: { delay: [1, 2] }, breaker: { consecutiveFailures: 1, breakMs: 60000 }',
+    'timeoutMs: Infinity',
+    'the defaults',
+  ]);
+  expect(await page.locator('td.bad').allTextContents()).toEqual(['never']);
+  expect(await page.locator('.notice b').allTextContents()).toEqual([MARKUP]);
+  expect(await page.locator('canvas').count()).toBe(4);
+});
+
+test('the incident is marked on the charts', async () => {
+  const page = await open();
+  const tinted = (): Promise<boolean[]> =>
+    page
+      .locator('.chart')
+      .last()
+      .evaluate((chart) => {
+        const canvas = chart.querySelector('canvas') as HTMLCanvasElement;
+        const plot = chart.querySelector('.u-over') as HTMLElement;
+        return [0.1, 0.22, 0.7].map((share) => {
+          const at = [plot.offsetLeft + share * plot.offsetWidth, plot.offsetTop + 6] as const;
+          return Number(canvas.getContext('2d')?.getImageData(...at, 1, 1).data[3]) > 0;
+        });
+      });
+  await expect.poll(tinted, { timeout: 10_000 }).toEqual([false, true, false]);
+});
+
+test('a variant can be taken out of the charts and put back', async () => {
+  const page = await open();
+  const picture = () =>
+    page
+      .locator('canvas')
+      .first()
+      .evaluate((canvas: HTMLCanvasElement) => canvas.toDataURL());
+  const legend = page.locator('.legend li').first();
+  const before = await picture();
+  await page.getByLabel('stuck').uncheck();
+  await expect.poll(() => legend.textContent(), { timeout: 10_000 }).toBe('stuck –');
+  await expect.poll(async () => (await picture()) === before, { timeout: 10_000 }).toBe(false);
+  await page.getByLabel('stuck').check();
+  await expect.poll(() => legend.textContent(), { timeout: 10_000 }).toBe('stuck 0%');
+});
+
+test('on a phone in the dark theme, the whole table fits', async () => {
+  const page = await open(380, 'dark');
+  const seen = await page.locator('.scroll').evaluate((card) => ({
+    theme: document.documentElement.dataset.theme,
+    overflow: [card, document.documentElement].map((box) => box.scrollWidth - box.clientWidth),
+    short: card.clientHeight < 400,
+  }));
+  expect(seen).toEqual({ theme: 'dark', overflow: [0, 0], short: true });
+});
+
+test('the configuration stays out of the page', () => {
+  expect(html).not.toContain('123456');
+});
