@@ -22,6 +22,21 @@ function credentialsOf({ username, password }: URL): { username?: string; passwo
   };
 }
 
+function readUrl(address: string): URL {
+  try {
+    const url = new URL(address);
+    credentialsOf(url);
+    // After a bare / ? or # in a password, its start would be taken for the host, and shown as that.
+    const whole = /^(\/\d*)?$/.test(url.pathname) && !`${url.search}${url.hash}`.includes('@');
+    if (url.hostname && /^rediss?:$/.test(url.protocol) && whole) return url;
+  } catch {
+    // The parser's own error quotes the address.
+  }
+  throw new UsageError(
+    '--redis must be a URL such as redis://localhost:6379, with special characters in a password percent-encoded',
+  );
+}
+
 async function withIoRedis(url: URL, cluster: boolean): Promise<Opening> {
   const { Redis, Cluster } = await import('ioredis');
   const redisOptions = { ...credentialsOf(url), ...(url.protocol === 'rediss:' && { tls: {} }) };
@@ -50,12 +65,7 @@ function unlessMissing<T>(instead: () => T): (error: NodeJS.ErrnoException) => T
 
 /** Connects with whichever client is installed. After that the client reconnects by itself. */
 export async function connect(address: string, cluster: boolean): Promise<Connection> {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
-  if (!url?.hostname || !/^rediss?:$/.test(url.protocol)) {
-    throw new UsageError(
-      '--redis must be a URL such as redis://localhost:6379, with special characters in a password percent-encoded',
-    );
-  }
+  const url = readUrl(address);
   const opening = await withIoRedis(url, cluster)
     .catch(unlessMissing(() => withNodeRedis(url, cluster)))
     .catch(
@@ -70,7 +80,8 @@ export async function connect(address: string, cluster: boolean): Promise<Connec
     return opening;
   } catch (error) {
     opening.close();
-    const { message, code } = error as NodeJS.ErrnoException;
+    // A cluster's own error only says that no node answered.
+    const { message, code } = ((error as { lastNodeError?: unknown }).lastNodeError ?? error) as NodeJS.ErrnoException;
     throw new Error(`cannot connect to Redis at ${url.host}: ${message || code}`);
   }
 }

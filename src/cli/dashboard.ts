@@ -1,5 +1,6 @@
 import { startDashboard } from '../dashboard/start.js';
 import { redisFleet } from '../redis/fleet.js';
+import { prefixRule } from '../redis/keys.js';
 import { connect } from './connect.js';
 import { complain, parse, type Subcommand, say, UsageError } from './terminal.js';
 
@@ -45,6 +46,8 @@ Other users of a machine can read arguments, so prefer the variables for secrets
     if (!redis) throw new UsageError('--redis is missing');
     if (!/^\d+$/.test(port) || Number(port) > 65_535)
       throw new UsageError(`--port must be a whole number from 0 to 65535; got "${port}"`);
+    if (prefix !== undefined && !prefixRule.test(prefix))
+      throw new UsageError(`--prefix must be ${prefixRule.expected}`);
     const connection = await connect(redis, flags.cluster ?? false);
     const closers: (() => unknown)[] = [connection.close];
     try {
@@ -73,6 +76,8 @@ Other users of a machine can read arguments, so prefer the variables for secrets
         host,
         port: Number(port),
         hosts: flags['allow-host']?.split(','),
+      }).catch((error: Error) => {
+        throw error instanceof TypeError ? new UsageError(error.message.replace(/^startDashboard: /, '')) : error;
       });
       closers.unshift(close);
       serving = true;

@@ -15,7 +15,7 @@ import { QueuedCall } from '../policies/bulkhead/queued-call.js';
 import type { Permit } from '../policies/bulkhead/slots.js';
 import { building } from '../policies/partitioned.js';
 import type { Timer } from '../runtime/clock.js';
-import type { Channel } from './channel.js';
+import { type Channel, GIVE_UP_MS } from './channel.js';
 import { idOf } from './keys.js';
 import { LEASE } from './leases.js';
 import { type Link, type WhenAway, whenAwayRule } from './link.js';
@@ -49,6 +49,9 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
   readonly #link: Link;
   readonly #channel: Channel;
   readonly #keys: string[];
+  readonly #holder: string;
+  /** Until when Redis may count permits for this process: those it granted, or those of a command it has yet to run. */
+  #leasedUntil = 0;
   /** Calls that wait for their first answer. Until then they do not count against `maxQueue`. */
   #askers: QueuedCall[] = [];
   /** Whether the limit is this process's share, for want of Redis. */
@@ -63,6 +66,7 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
     );
     const slot = idOf('bulkhead', this.name, ...building.path);
     this.#link = link;
+    this.#holder = link.newHolder();
     this.#channel = link.channel(idOf('bulkhead', this.name));
     this.#keys = ['held', 'expiries', 'line', 'patience'].map((part) => link.keys.of(slot, part));
     this.slots.resize(0, this.settings.reclaimMs);
@@ -73,14 +77,13 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
   }
 
   enter(frame: Frame<Permit>): void {
-    const { maxQueue, queueTimeoutMs } = this.settings;
     frame.state = this.#local && !this.#channel.usable ? this.slots.take() : undefined;
     if (frame.state) {
       this.#schedule();
       frame.inward();
       return;
     }
-    const waitMs = maxQueue > 0 ? queueWaitMs(this.name, queueTimeoutMs, frame) : Infinity;
+    const waitMs = this.#maxQueue > 0 ? queueWaitMs(this.name, this.settings.queueTimeoutMs, frame) : Infinity;
     this.#askers.push(
       new QueuedCall(frame, this.slots, waitMs, (permit) => (permit ? frame.inward() : this.#refuse(frame))),
     );
@@ -96,7 +99,12 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
 
   protected override updated(): void {
     this.slots.resize(this.slots.limit, this.settings.reclaimMs);
-    if (this.busy) this.#sync();
+    if (this.busy || this.#local) this.#sync();
+  }
+
+  /** A call that may not wait at all must still hear Redis's answer. */
+  get #maxQueue(): number {
+    return this.settings.queueTimeoutMs === 0 ? 0 : this.settings.maxQueue;
   }
 
   get #refusesWhenAway(): boolean {
@@ -104,7 +112,7 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
   }
 
   async #send(): Promise<void> {
-    const { maxConcurrent, maxQueue, leaseMs } = this.settings;
+    const { maxConcurrent, leaseMs } = this.settings;
     const { slots } = this;
     const askers = this.#askers.splice(0);
     let granted: number | undefined;
@@ -115,11 +123,12 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
       const input = {
         holding,
         wanted: slots.queued,
-        queues: maxQueue > 0,
+        queues: this.#maxQueue > 0,
         limit: Math.min(maxConcurrent, 2 ** 40),
         leaseMs,
       };
-      granted = await this.#channel.json<number>(LEASE, this.#keys, input, this.#link.id).catch(() => undefined);
+      granted = await this.#channel.json<number>(LEASE, this.#keys, input, this.#holder).catch(() => undefined);
+      this.#leasedUntil = granted === 0 && holding === 0 ? 0 : this.clock.now() + leaseMs + GIVE_UP_MS;
     }
     this.#local = granted === undefined;
     const share = this.#refusesWhenAway ? 0 : Math.max(1, Math.floor(maxConcurrent / this.#link.processes));
@@ -137,20 +146,21 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
     const unanswered = this.#askers.filter(waits).length;
     for (const asker of answered.filter(waits).reverse()) {
       const queued = this.slots.queued - unanswered;
-      if (queued > this.settings.maxQueue) asker.turnAway();
+      if (queued > this.#maxQueue) asker.turnAway();
       else this.emit?.({ type: 'queue', queued, data: asker.frame.call.options.data });
     }
   }
 
   #schedule(): void {
     const ms = this.slots.queued > 0 ? POLL_MS : Math.min(RENEW_MS, this.settings.leaseMs / 3);
-    if (this.busy && this.#timer && this.#timer.dueAt <= this.clock.now() + ms && ms !== POLL_MS) return;
+    const needed = this.busy || this.clock.now() < this.#leasedUntil;
+    if (needed && this.#timer && this.#timer.dueAt <= this.clock.now() + ms && ms !== POLL_MS) return;
     this.#timer?.cancel();
     const again = (): void => {
       this.#timer = undefined;
       this.#sync();
     };
-    this.#timer = this.busy && !this.#link.closed ? this.clock.setTimer(ms, again, ms !== POLL_MS) : undefined;
+    this.#timer = needed && !this.#link.closed ? this.clock.setTimer(ms, again, ms !== POLL_MS) : undefined;
   }
 
   #refuse(frame: Frame): void {

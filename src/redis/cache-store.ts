@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { warn } from '../core/listeners.js';
-import { check, checkOptions, text, withMethods } from '../core/options.js';
+import { checkOptions, text, withMethods } from '../core/options.js';
 import type { CacheEntry, CacheStore } from '../policies/cache/store-shelf.js';
 import { building } from '../policies/partitioned.js';
 import { systemClock } from '../runtime/clock.js';
@@ -60,7 +60,6 @@ function shardOf(key: string): number {
 export function cacheStore(link: Link, options: CacheStoreOptions): CacheStore {
   checkOptions('fleet.cacheStore', options, { name: text, codec: withMethods('encode', 'decode') });
   const { name, codec = json } = options;
-  check('fleet.cacheStore', 'name', name, text);
   const id = idOf('cache', name, ...building.path);
   const channel = link.channel(idOf('cache', name));
   const generationKey = (shard: number): string => link.keys.of(`${id}/${shard}`);
@@ -73,10 +72,9 @@ export function cacheStore(link: Link, options: CacheStoreOptions): CacheStore {
   function encode(value: unknown): string {
     try {
       const encoded = codec.encode(value as never);
-      check('codec', 'the result of encode', encoded, {
-        expected: 'a string',
-        test: (each) => typeof each === 'string',
-      });
+      // Half of a surrogate pair would come back from UTF-8 as another character.
+      if (typeof encoded !== 'string' || /\p{Surrogate}/u.test(encoded))
+        throw new TypeError('encode must give a well-formed string');
       return encoded;
     } catch (cause) {
       const error = new TypeError(
@@ -96,8 +94,11 @@ export function cacheStore(link: Link, options: CacheStoreOptions): CacheStore {
       const askedAt = systemClock.wallTime();
       const [, ageMs, ttlMs, body] = /^(\S+) (\S+) (.*)$/s.exec(await channel.text(GET, keysOf(key), {})) ?? [];
       if (body === undefined) return undefined;
-      const storedAt = askedAt - Number(ageMs);
-      return { value: codec.decode(body), ttlMs: Number(ttlMs), freshUntil: storedAt + Number(ttlMs), storedAt };
+      // The age was taken at some time during the round trip. Freshness must not be overrated, and an entry that was
+      // stored just after a `clear` must not seem older than that.
+      const freshUntil = askedAt - Number(ageMs) + Number(ttlMs);
+      const storedAt = systemClock.wallTime() + 1 - Number(ageMs);
+      return { value: codec.decode(body), ttlMs: Number(ttlMs), freshUntil, storedAt };
     },
     async set(key, { value, ttlMs }, keepMs) {
       await channel.text(SET, keysOf(key), { keepMs: Math.min(keepMs, MAX_KEEP_MS) }, `${ttlMs} ${encode(value)}`);

@@ -9,7 +9,7 @@ import { evaluate, type RedisClient, type Script } from './client.js';
 
 export const REST_MS = 250;
 /** After this a command that Redis never answered no longer holds back the next. */
-const GIVE_UP_MS = 30_000;
+export const GIVE_UP_MS = 30_000;
 const LATE_MS = 20;
 
 /** When this process stalls, a reply may be waiting unread behind the timer. That is not Redis's fault. */
@@ -36,11 +36,15 @@ export interface Connection {
   readonly client: RedisClient;
   readonly timeoutMs: number;
   readonly closed: boolean;
+  /** The calls that have neither an answer nor run out of time. */
+  readonly underWay: Set<Promise<unknown>>;
   failed(error: unknown): void;
 }
 
 /** One use of Redis, behind a time limit and a breaker of its own: in a cluster, one use can fail while others work. */
 export class Channel {
+  /** Whether the last call was answered. */
+  healthy = true;
   readonly #connection: Connection;
   readonly #breaker = new CircuitBreaker({ name: 'Redis', consecutiveFailures: 1, breakMs: REST_MS });
   readonly #unanswered = new Bulkhead({ maxConcurrent: Infinity, reclaimMs: GIVE_UP_MS });
@@ -55,33 +59,39 @@ export class Channel {
     ) as Policy;
   }
 
-  /** Nothing more is sent while a command is overdue, so none pile up in the client. */
-  get usable(): boolean {
-    return !this.#connection.closed && !this.#breaker.busy && this.#unanswered.abandoned === 0;
+  get overdue(): boolean {
+    return this.#unanswered.abandoned > 0;
   }
 
-  get healthy(): boolean {
-    return this.#breaker.state === 'closed';
+  /** Nothing more is sent while a command is overdue, so none pile up in the client. */
+  get usable(): boolean {
+    return !this.#connection.closed && !this.#breaker.busy && !this.overdue;
   }
 
   /** `texts` are passed as they are, from `ARGV[2]` on. */
   async text(lua: Script, keys: string[], input: object, ...texts: string[]): Promise<string> {
     const connection = this.#connection;
     if (!this.usable) throw new Error(connection.closed ? 'The fleet is closed' : 'Redis is not answering');
-    let sent = false;
-    const send = (context: Context): Promise<string> => {
+    // A lone probe would fail the calls made together with it, however long ago Redis came back.
+    if (this.#breaker.state !== 'closed') this.#breaker.reset();
+    const answer = this.#policy.execute((context: Context) => {
       let wanted = true;
-      sent = true;
       WorkContext.whenCancelled(context, () => {
         wanted = false;
       });
       return evaluate(connection.client, lua, keys, [JSON.stringify(input), ...texts], () => wanted);
-    };
+    });
+    connection.underWay.add(answer);
     try {
-      return await this.#policy.execute(send);
+      const reply = await answer;
+      this.healthy = true;
+      return reply;
     } catch (error) {
-      if (sent) connection.failed(error);
+      this.healthy = false;
+      connection.failed(error);
       throw error;
+    } finally {
+      connection.underWay.delete(answer);
     }
   }
 

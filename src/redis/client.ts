@@ -41,6 +41,12 @@ function send(client: RedisClient, cached: boolean, code: string, keys: string[]
   return client[cached ? 'evalSha' : 'eval'](code, { keys, arguments: args });
 }
 
+/** The client's own error can hold the command that failed, and that may be the login with its password. */
+function withoutCommand(error: unknown): Error {
+  const { message, code } = Object(error) as Partial<NodeJS.ErrnoException>;
+  return Object.assign(new Error(message || code || 'Redis did not answer'), code && { code });
+}
+
 /** Runs a script, and loads it first if Redis has forgotten it and the answer is still `wanted`. */
 export async function evaluate(
   client: RedisClient,
@@ -50,10 +56,11 @@ export async function evaluate(
   wanted: () => boolean,
 ): Promise<string> {
   lua.sha ??= createHash('sha1').update(lua.source).digest('hex');
-  try {
-    return String(await send(client, true, lua.sha, keys, args));
-  } catch (error) {
-    if (!String(error).includes('NOSCRIPT') || !wanted()) throw error;
-    return String(await send(client, false, lua.source, keys, args));
+  for (let cached = true; ; cached = false) {
+    try {
+      return String(await send(client, cached, cached ? lua.sha : lua.source, keys, args));
+    } catch (error) {
+      if (!cached || !String(error).includes('NOSCRIPT') || !wanted()) throw withoutCommand(error);
+    }
   }
 }

@@ -6,7 +6,16 @@ import type { CommandDetails } from '../commands/report.js';
 import { type Action, documentOf, type Target } from '../commands/settings/overrides.js';
 import type { Document } from '../commands/settings/schema.js';
 import type { Configuration } from '../commands/settings/types.js';
-import { callback, check, checkOptions, finiteNonNegative, finitePositive, numeric, text } from '../core/options.js';
+import {
+  callback,
+  check,
+  checkOptions,
+  finiteNonNegative,
+  finitePositive,
+  numeric,
+  object,
+  text,
+} from '../core/options.js';
 import type { Unsubscribe } from '../core/types.js';
 import type { CacheStore } from '../policies/cache/store-shelf.js';
 import { systemClock } from '../runtime/clock.js';
@@ -40,6 +49,9 @@ const rules = {
 /** Details come from the first process that has them, and only so many are asked. */
 const DETAILS_FROM = 20;
 
+/** By what each has plugged into a registry, which keeps using that after the fleet is closed. */
+const links = new WeakMap<SharedParts, Link>();
+
 class RedisFleet {
   readonly #link: Link;
   readonly #pulse: Pulse;
@@ -47,6 +59,7 @@ class RedisFleet {
   readonly #store: SettingsStore;
   readonly #reader: StatsReader;
   #joined: CommandRegistry | undefined;
+  #joining: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(options: FleetOptions) {
@@ -90,16 +103,18 @@ class RedisFleet {
     if (given !== undefined) check('fleet.join', 'the argument', given, registryRule);
     const registry = asRegistry(given);
     const { hub } = registry;
-    if (this.#joined === registry) return;
-    if (this.#link.closed) throw new TypeError('fleet.join: the fleet is closed');
+    if (this.#closing) throw new TypeError('fleet.join: the fleet is closed');
+    if (this.#joined === registry) return this.#joining;
     if (this.#joined)
       throw new TypeError(
         'fleet.join: this fleet has a registry already; make another fleet, on the same client if you like',
       );
-    if (hub.fleet) throw new TypeError('fleet.join: the registry is in another fleet; close that one first');
+    if (hub.fleet && !links.get(hub.fleet)?.closed)
+      throw new TypeError('fleet.join: the registry is in another fleet; close that one first');
     this.#joined = registry;
     const { rateLimit, bulkhead, circuitBreaker: breaker, cacheStore } = this;
     hub.fleet = { rateLimit, bulkhead, breaker, cacheStore } satisfies SharedParts;
+    links.set(hub.fleet, this.#link);
     hub.rewire();
     hub.closers.add(() => this.close());
 
@@ -109,8 +124,11 @@ class RedisFleet {
     if (this.#store.held) subscriber.apply(this.#store.held, undefined);
     this.#pulse.followers.add(this.#store).add(publisher);
     this.#pulse.start(true);
-    await this.#store.refresh().catch(ignore);
-    await publisher.publish();
+    this.#joining = this.#store
+      .refresh()
+      .catch(ignore)
+      .then(() => publisher.publish());
+    return this.#joining;
   }
 
   async settings(): Promise<StoredSettings> {
@@ -122,11 +140,13 @@ class RedisFleet {
     return this.#change(configured(configuration), options);
   }
 
-  override(target: Target, settings: object, options?: ChangeOptions): Promise<number> {
+  async override(target: Target, settings: object, options?: ChangeOptions): Promise<number> {
+    check('fleet.override', 'the settings', settings, object);
     return this.act({ action: 'set', target, settings }, options);
   }
 
-  undo(target: Target, setting?: string, options?: ChangeOptions): Promise<number> {
+  async undo(target: Target, setting?: string, options?: ChangeOptions): Promise<number> {
+    if (setting !== undefined) check('fleet.undo', 'the setting', setting, text);
     return this.act({ action: 'undo', target, setting }, options);
   }
 
@@ -158,8 +178,8 @@ class RedisFleet {
   }
 
   close(): Promise<void> {
-    // Permits that were freed in this tick are given back first.
-    this.#closing ??= new Promise((resolve) => process.nextTick(resolve)).then(async () => {
+    // Permits that were just freed, and orders just given to a breaker, must reach Redis first.
+    this.#closing ??= this.#link.drain().then(async () => {
       const left = this.#pulse.stop().catch(ignore);
       this.#link.closed = true;
       this.#store.subscribers.clear();

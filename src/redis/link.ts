@@ -1,7 +1,7 @@
 import { disposable, notify, warn } from '../core/listeners.js';
 import { oneOf, type Rule } from '../core/options.js';
 import type { Unsubscribe } from '../core/types.js';
-import { systemClock } from '../runtime/clock.js';
+import { nextTurn, systemClock } from '../runtime/clock.js';
 import { Channel, type Connection, REST_MS } from './channel.js';
 import type { RedisClient } from './client.js';
 import type { FleetEvent } from './events.js';
@@ -34,7 +34,9 @@ export class Link implements Connection {
   processes: number;
   closed = false;
   away = false;
+  readonly underWay = new Set<Promise<unknown>>();
   #failedAt = 0;
+  #holders = 0;
   readonly #listeners = new Set<{ readonly listener: (event: FleetEvent) => unknown }>();
   readonly #channels = new Map<string, WeakRef<Channel>>();
   readonly #unused = new FinalizationRegistry<string>(
@@ -63,6 +65,19 @@ export class Link implements Connection {
     return channel;
   }
 
+  /** Two policies of one name in one process each have their own permits, and their own right to probe. */
+  newHolder(): string {
+    return `${this.id}/${++this.#holders}`;
+  }
+
+  /** Waits for what is being said to Redis, and for what was waiting its turn behind that. */
+  async drain(): Promise<void> {
+    for (let round = 0; round < 2; round++) {
+      await new Promise<void>(nextTurn);
+      await Promise.allSettled(this.underWay);
+    }
+  }
+
   failed(error: unknown): void {
     this.#failedAt = systemClock.now();
     if (this.away || this.closed) return;
@@ -72,7 +87,10 @@ export class Link implements Connection {
   }
 
   answered(): void {
-    if (!this.away || systemClock.now() - this.#failedAt < QUIET_MS) return;
+    if (!this.away) return;
+    // A use that waits for a silent node of a cluster sends nothing, and so has no new failures to show.
+    if ([...this.#channels.values()].some((channel) => channel.deref()?.overdue)) this.#failedAt = systemClock.now();
+    if (systemClock.now() - this.#failedAt < QUIET_MS) return;
     this.away = false;
     this.emit({ type: 'back' });
   }

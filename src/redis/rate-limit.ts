@@ -76,6 +76,8 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
   /** This process's share. It is charged for what Redis grants too, so that an outage begins with no fresh burst. */
   readonly #local: RateLimit;
   #sharedBy = 0;
+  /** The share's burst is never less, or a call that the fleet admits could never run without Redis. */
+  #largestCost = 1;
   readonly #asks: Ask[] = [];
   #refunds: { readonly cost: number; readonly dueAt: number }[] = [];
   #paced = 0;
@@ -99,6 +101,10 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
     const { cost = 1 } = frame.call.options;
     const burst = burstOf(this.settings);
     check(this.name, 'cost', cost, finiteNonNegative);
+    if (cost > this.#largestCost && cost <= burst) {
+      this.#largestCost = cost;
+      this.updated();
+    }
     if (cost > burst)
       this.refuse(frame, RateLimitError, () => `can never admit a cost of ${cost}: its burst is ${burst}`);
     else if (cost === 0 || this.settings.rate === Infinity || burst === Infinity) frame.inward();
@@ -126,7 +132,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
       perMs,
       maxWaitMs,
       rate: settings.rate / this.#sharedBy,
-      burst: Math.max(Math.min(1, burst), burst / this.#sharedBy),
+      burst: Math.max(Math.min(this.#largestCost, burst), burst / this.#sharedBy),
     };
   }
 

@@ -22,10 +22,11 @@ const DAY_MS = 86_400_000;
  * talk with Redis happens beside the calls.
  */
 export class FleetBreaker extends CircuitBreaker implements Member {
-  readonly sync = serial(() => this.#exchange());
+  readonly sync: () => void;
   readonly #link: Link;
   readonly #channel: Channel;
   readonly #id: string;
+  readonly #holder: string;
   readonly #keys: string[];
   readonly #wake: () => void;
   #report: Report | undefined;
@@ -36,8 +37,11 @@ export class FleetBreaker extends CircuitBreaker implements Member {
   /** Set while this breaker is being moved by the fleet, which needs no telling. */
   #following = false;
   #syncedAt = 0;
+  /** The last exchange failed, and may have been the only word of a change. */
+  #missed = false;
   #breakEndsAt = Infinity;
   #leaseEndsAt = 0;
+  #probedAt = 0;
   #yields = false;
   /** Whether a call could have been the probe since the last exchange. */
   #demand = false;
@@ -45,7 +49,9 @@ export class FleetBreaker extends CircuitBreaker implements Member {
   constructor(link: Link, breakers: Breakers, options: FleetBreakerOptions) {
     super(options);
     const { keys } = link;
+    this.sync = serial(() => breakers.turns.execute(() => this.#exchange()));
     this.#link = link;
+    this.#holder = link.newHolder();
     this.#channel = link.channel('breakers');
     this.#id = idOf('breaker', this.name, ...building.path);
     this.#keys = [this.#id, `${this.#id}/all`, `${this.#id}/by/${encodeName(link.id)}`, 'changes'].map((part) =>
@@ -72,8 +78,9 @@ export class FleetBreaker extends CircuitBreaker implements Member {
       now >= this.#breakEndsAt &&
       (this.#demand || this.#leaseEndsAt > now || this.#syncedAt < this.#breakEndsAt + CALM_MS / 2);
     const urgent = this.#command || this.#report?.faults || this.#report?.slow || waitsForProbe;
-    if (urgent || now - this.#syncedAt >= CALM_MS) this.sync();
-    return !!(this.#report || this.#command) || (this.#known?.state ?? 'closed') !== 'closed';
+    // While Redis is away there is nothing to do but to drop the outcomes, which go stale.
+    if (((urgent || this.#missed) && this.#channel.usable) || now - this.#syncedAt >= CALM_MS) this.sync();
+    return !!(this.#report || this.#command || this.#missed) || (this.#known?.state ?? 'closed') !== 'closed';
   }
 
   protected override counted(fault: boolean | undefined, slow: boolean): void {
@@ -89,12 +96,10 @@ export class FleetBreaker extends CircuitBreaker implements Member {
 
   protected override mayProbe(): boolean {
     this.#demand = true;
-    return (
-      this.#known?.state !== 'open' ||
-      this.#link.closed ||
-      !this.#channel.healthy ||
-      this.clock.now() < this.#leaseEndsAt
-    );
+    const now = this.clock.now();
+    const may = this.#known?.state !== 'open' || this.#link.closed || !this.#channel.healthy || now < this.#leaseEndsAt;
+    if (may) this.#probedAt = now;
+    return may;
   }
 
   #changed(event: CircuitBreakerEvent): void {
@@ -142,14 +147,17 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     this.#demand = this.#yields = false;
     this.#syncedAt = sentAt;
     const reply = await this.#channel
-      .json<SyncReply>(SYNC, this.#keys, input, this.#link.id, this.#id)
+      .json<SyncReply>(SYNC, this.#keys, input, this.#link.id, this.#id, this.#holder)
       .catch(() => undefined);
     // Outcomes go stale, but a decision must still be made known when Redis is back.
     if (!reply) this.#command ??= input.command;
-    if (!reply && !this.#link.closed) this.#wake();
+    this.#missed = !reply;
+    if (!reply) this.#wake();
     if (!reply || this.#command) return;
     this.#follow(reply);
-    this.#yields = reply.mayProbe && reply.contested && !this.probing && !this.#demand;
+    // A probe that hangs must not block the whole fleet.
+    const probing = this.probing && sentAt - this.#probedAt < reply.breakMs;
+    this.#yields = reply.mayProbe && reply.contested && !probing && !this.#demand;
     this.#leaseEndsAt = reply.mayProbe && !this.#yields ? sentAt + 0.75 * PROBE_LEASE_MS : 0;
     if (this.#yields) this.sync();
   }

@@ -1,3 +1,4 @@
+import { bulkhead } from '../../policies/bulkhead/bulkhead.js';
 import type { Follower, News } from '../pulse.js';
 
 export interface Member {
@@ -7,8 +8,13 @@ export interface Member {
   beat(): boolean;
 }
 
+/** Thousands of partitions at once would queue in Redis for longer than each may take. */
+const SYNCS_AT_ONCE = 32;
+
 /** The shared breakers of one process. They are held weakly, since partitions and commands come and go. */
 export class Breakers implements Follower {
+  /** Each breaker has at most one place in the queue. */
+  readonly turns = bulkhead({ maxConcurrent: SYNCS_AT_ONCE, maxQueue: Infinity });
   readonly #byId = new Map<string, Set<WeakRef<Member>>>();
   /** Those with something to report or to wait for. */
   readonly #active = new Set<WeakRef<Member>>();

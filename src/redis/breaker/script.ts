@@ -4,6 +4,11 @@ import { script } from '../client.js';
 export const PROBE_LEASE_MS = 1_000;
 /** A process whose probe failed may be the broken one, so others get this long to take the next. */
 const HEAD_START_MS = 300;
+/**
+ * A process that is handed the right to probe may wait this long for a call, and each later one twice as long. If it were
+ * passed on at once, then behind a round-robin balancer it would always be with the process that had just had its call.
+ */
+const FIRST_TURN_MS = 1_000;
 const KEEP_MS = 60_000;
 
 /** Outcomes since the last report. */
@@ -36,28 +41,31 @@ export interface SyncReply {
   readonly breakMs: number;
   readonly leftMs: number;
   readonly mayProbe: boolean;
-  /** Another process has calls to probe with. */
+  /** Another process has calls to probe with, and this one's turn is over. */
   readonly contested: boolean;
 }
 
 /** Its cost does not depend on the number of processes: it compares the reporting one with all the others together. */
 export const SYNC = script(`
 local circuit, pooled, own, changes = unpack(KEYS)
-local id, rule = ARGV[2], input.rule
+local id, me, rule = ARGV[2], ARGV[4], input.rule
 local function read(key)
   local flat, fields = redis.call('HGETALL', key), {}
   for index = 1, #flat, 2 do fields[flat[index]] = flat[index + 1] end
   return fields
 end
 local record = read(circuit)
+local function announce()
+  redis.call('ZADD', changes, whole(now), ARGV[3])
+  redis.call('ZREMRANGEBYSCORE', changes, '-inf', whole(now - ${KEEP_MS}))
+  redis.call('PEXPIRE', changes, ${KEEP_MS})
+end
 local function change(state, failer)
   local version = whole(math.max(now, (record.version or 0) + 1))
   record = { state = state, version = version, breakMs = whole(input.breakMs), ends = whole(now + input.breakMs), failer = failer or '' }
   redis.call('DEL', circuit, pooled)
   for field, value in pairs(record) do redis.call('HSET', circuit, field, value) end
-  redis.call('ZADD', changes, whole(now), ARGV[3])
-  redis.call('ZREMRANGEBYSCORE', changes, '-inf', whole(now - ${KEEP_MS}))
-  redis.call('PEXPIRE', changes, ${KEEP_MS})
+  announce()
 end
 
 -- Adds the report to the newest of a window's ten slices, and gives the window's calls, faults and slow calls.
@@ -80,13 +88,14 @@ end
 
 local function trips()
   local report = input.report
-  local position = rule.windowCalls and redis.call('HINCRBY', pooled, 'calls', report.calls) / rule.windowCalls or now / rule.windowMs
+  local calls = rule.windowCalls and redis.call('HINCRBY', pooled, 'calls', report.calls)
+  local position = calls and calls / rule.windowCalls or now / rule.windowMs
   local all, fields = count(pooled, math.floor(position * 10))
   local mine = count(own, math.floor(position * 10))
   -- The rate must hold here and elsewhere, so that no process opens the circuit by its own trouble.
   local function reaches(column, rate)
     local others, theirs = all[1] - mine[1], all[column] - mine[column]
-    return all[1] >= rule.minimumCalls and mine[column] / mine[1] >= rate and theirs > 0 and theirs / others >= rate
+    return (calls or all[1]) >= rule.minimumCalls and mine[column] / mine[1] >= rate and theirs > 0 and theirs / others >= rate
   end
   if rule.slowCallRate and report.slow > 0 and reaches(3, rule.slowCallRate) then return true end
   if not rule.consecutiveFailures then return report.faults > 0 and reaches(2, rule.failureRate) end
@@ -102,27 +111,30 @@ if input.command == 'isolate' then change('isolated')
 elseif input.command == 'reset' then change('closed')
 elseif record.state == 'open' and current and input.command == 'passed' then change('closed')
 elseif record.state == 'open' and current and input.command == 'failed' then change('open', id)
-elseif (record.state or 'closed') == 'closed' and input.report and (current or input.version == '') and trips() then change('open')
+elseif (record.state or 'closed') == 'closed' and input.report and (current or input.version == '' or not record.version) and trips() then change('open')
 end
 
 local leftMs = record.state == 'open' and record.ends - now or 0
 if record.state == 'open' and leftMs <= 0 then
   local holder = tonumber(record.leaseEnds or 0) > now and record.holder or ''
   local suspect = record.failer == id
-  if holder == id and input.yields then
-    holder, record.wanter = record.wanter or '', ''
-    record.leaseEnds = whole(now + ${PROBE_LEASE_MS})
-  elseif holder == id or (holder == '' and not (suspect and -leftMs < ${HEAD_START_MS})) then
-    holder, record.leaseEnds = id, whole(now + ${PROBE_LEASE_MS})
-    if record.wanter == id then record.wanter = '' end
+  if holder == me and input.yields then
+    holder, record.wanter, record.leaseEnds = record.wanter or '', '', whole(now + ${PROBE_LEASE_MS})
+    record.turnEnds = whole(now + ${FIRST_TURN_MS} * 2 ^ (redis.call('HINCRBY', circuit, 'turns', 1) - 1))
+    announce()
+  elseif holder == me or (holder == '' and not (suspect and -leftMs < ${HEAD_START_MS})) then
+    if holder == '' then record.turnEnds = 0 end
+    holder, record.leaseEnds = me, whole(now + ${PROBE_LEASE_MS})
+    if record.wanter == me then record.wanter = '' end
   elseif input.demand and not (suspect and -leftMs < tonumber(record.breakMs)) then
-    record.wanter = id
+    record.wanter = me
   end
   record.holder = holder
-  redis.call('HSET', circuit, 'holder', holder, 'leaseEnds', record.leaseEnds or 0, 'wanter', record.wanter or '')
+  redis.call('HSET', circuit, 'holder', holder, 'leaseEnds', record.leaseEnds or 0, 'wanter', record.wanter or '', 'turnEnds', record.turnEnds or 0)
 end
-if record.state then redis.call('PEXPIRE', circuit, whole(math.max(0, leftMs) + ${KEEP_MS})) end
+-- It outlives the outcomes, which count only for its version.
+if record.state then redis.call('PEXPIRE', circuit, whole(math.max(0, leftMs) + rule.windowMs + ${KEEP_MS})) end
 return cjson.encode({
   state = record.state or 'closed', version = record.version or '', breakMs = tonumber(record.breakMs or 0), leftMs = math.max(0, leftMs),
-  mayProbe = record.holder == id, contested = (record.wanter or '') ~= '',
+  mayProbe = record.holder == me, contested = (record.wanter or '') ~= '' and now >= tonumber(record.turnEnds),
 })`);

@@ -5,15 +5,16 @@ import { script } from '../client.js';
 import type { Link } from '../link.js';
 import type { Follower, News } from '../pulse.js';
 import { serial } from '../serial.js';
-import { type Change, ConflictError, NOTHING, parseRecord, type Record1, recovered } from './stored.js';
+import { type Change, ConflictError, NOTHING, parseRecord, type Record1, recovered, revised } from './stored.js';
 
 const READ = script(`
 local stamp, body = unpack(redis.call('HMGET', KEYS[1], 'stamp', 'body'))
 return cjson.encode({ now = whole(now), stamp = stamp or '', body = body or '' })`);
 
-/** The one key that never expires. */
+/** The one key that never expires. A client that has reconnected may send the same write again. */
 const WRITE = script(`
-if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= input.replaces then return 'false' end
+local stamp = redis.call('HGET', KEYS[1], 'stamp') or ''
+if stamp ~= input.replaces then return tostring(stamp == input.stamp) end
 redis.call('HSET', KEYS[1], 'stamp', input.stamp, 'body', ARGV[2])
 return 'true'`);
 
@@ -67,11 +68,7 @@ export class SettingsStore implements Follower {
         seen ??= read.record.revision;
         // By Redis's clock, so that it goes on rising after a flush.
         const revision = Math.max(read.now, read.record.revision + 1);
-        const record = {
-          ...change(read.record, revision, seen),
-          revision,
-          lineage: read.record.lineage || randomUUID(),
-        };
+        const record = revised(change(read.record, revision, seen), revision);
         if (await this.#write(read, record)) return revision;
       }
       throw new ConflictError('The settings keep being changed by others; try again');

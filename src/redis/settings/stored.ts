@@ -26,10 +26,8 @@ export interface StoredSettings {
 /** Format 1 of the stored record, as JSON. Later releases must go on reading it. */
 export interface Record1 extends StoredSettings {
   readonly format: 1;
-  /** The same through all changes, so that a record begun anew after a flush is told from a later revision. */
-  readonly lineage: string;
-  /** Earlier lineages whose settings are merged into this one. */
-  readonly absorbed: readonly string[];
+  /** The last revisions that this one is built on, itself included, oldest first. They show what Redis has lost. */
+  readonly history: readonly number[];
   readonly configRevision: number;
   readonly overrides: readonly (Override & { readonly revision: number })[];
   /** The last few, for their events and for resets. */
@@ -38,24 +36,37 @@ export interface Record1 extends StoredSettings {
 
 export const NOTHING: Record1 = {
   format: 1,
-  lineage: '',
-  absorbed: [],
+  history: [],
   revision: 0,
   config: {},
   configRevision: 0,
   overrides: [],
   actions: [],
 };
-const KEPT = 20;
+const KEPT_ACTIONS = 20;
+const KEPT_REVISIONS = 200;
 
 /** Makes the next record. `seen` is the revision that the operator was looking at. */
 export type Change = (record: Record1, revision: number, seen: number) => Record1;
 
 export function parseRecord(body: string): Record1 {
-  const record = JSON.parse(body) as Record1;
-  if (record.format !== 1)
-    throw new TypeError(`The settings in Redis have format ${record.format}, and this release reads format 1`);
-  return record;
+  let record: Partial<Record1> = {};
+  try {
+    record = Object(JSON.parse(body));
+  } catch {
+    // Refused below, like any other text that is no record.
+  }
+  const { format = 1, history, overrides, actions } = record;
+  if (format !== 1) throw new TypeError(`The settings in Redis have format ${format}, and this release reads format 1`);
+  if (![history, overrides, actions].every(Array.isArray))
+    throw new TypeError(
+      'The settings in Redis are damaged; delete their key, and the processes put back what they hold',
+    );
+  return record as Record1;
+}
+
+export function revised(record: Record1, revision: number): Record1 {
+  return { ...record, revision, history: [...record.history, revision].slice(-KEPT_REVISIONS) };
 }
 
 export function configured(config: Configuration): Change {
@@ -78,23 +89,35 @@ export function acted(action: Action): Change {
       );
     }
     documentOf(after, 'override');
-    const actions = [...record.actions, { revision, action }].slice(-KEPT);
+    const actions = [...record.actions, { revision, action }].slice(-KEPT_ACTIONS);
     return { ...record, overrides: after.map((override) => ({ revision, ...override })), actions };
   };
 }
 
+/** Whether a record has taken a revision into account. It is trusted to have, if its history no longer reaches back. */
+const knows = ({ history }: Record1, revision: number): boolean =>
+  revision === 0 || history.includes(revision) || (history.length >= KEPT_REVISIONS && revision < (history[0] ?? 0));
+
+const byRevision = (a: { revision: number }, b: { revision: number }): number => a.revision - b.revision;
+
 /** What should be stored, if Redis has lost something that this process `held`. */
 export function recovered(held: Record1, stored: Record1): Record1 | undefined {
-  if (held.revision === 0 || stored.absorbed.includes(held.lineage)) return undefined;
-  if (stored.revision === 0 || stored.lineage === held.lineage)
-    return stored.revision < held.revision ? held : undefined;
-  // Someone wrote to the empty Redis before anyone had put the old settings back. The newer ones win where they meet.
-  const [older, newer] = held.revision < stored.revision ? [held, stored] : [stored, held];
-  const overrides = newer.overrides.reduce(
-    (kept, added) => [...kept.filter((old) => !displaces(added, old)), added],
-    older.overrides,
+  if (knows(stored, held.revision)) return undefined;
+  if (knows(held, stored.revision)) return held;
+  // Someone wrote to an empty or outdated Redis before anyone had put things back. An override that one side knew and
+  // no longer has was undone. Of the rest, the newer wins where they meet.
+  const inBoth = (override: Record1['overrides'][number]): boolean =>
+    held.overrides.some((other) => other.revision === override.revision && displaces(other, override));
+  const overrides = [
+    ...held.overrides.filter(({ revision }) => !knows(stored, revision)),
+    ...stored.overrides.filter((override) => !knows(held, override.revision) || inBoth(override)),
+  ]
+    .sort(byRevision)
+    .reduce<Record1['overrides']>((kept, added) => [...kept.filter((old) => !displaces(added, old)), added], []);
+  const { config, configRevision } = held.configRevision > stored.configRevision ? held : stored;
+  const history = [...new Set([...held.history, ...stored.history])].sort((a, b) => a - b);
+  return revised(
+    { ...stored, history, config, configRevision, overrides },
+    Math.max(held.revision, stored.revision) + 1,
   );
-  const { config, configRevision } = newer.configRevision > 0 ? newer : older;
-  const absorbed = [...older.absorbed, ...newer.absorbed, older.lineage].slice(-KEPT);
-  return { ...newer, revision: newer.revision + 1, config, configRevision, overrides, absorbed };
 }

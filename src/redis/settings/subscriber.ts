@@ -1,5 +1,5 @@
 import type { CommandRegistry } from '../../commands/registry.js';
-import type { Override } from '../../commands/settings/overrides.js';
+import { documentOf, type Override } from '../../commands/settings/overrides.js';
 import { readDocument } from '../../commands/settings/schema.js';
 import { groupBy } from '../../commands/stats/snapshot.js';
 import type { Subscriber } from './store.js';
@@ -21,7 +21,7 @@ export class RegistrySubscriber implements Subscriber {
 
   apply(record: Record1, previous: Record1 | undefined): void {
     const registry = this.#registry;
-    if (record.configRevision !== previous?.configRevision) {
+    if (record.configRevision !== previous?.configRevision || this.#configProblem.length > 0) {
       this.#configProblem = this.#attempt(() =>
         registry.attach({ name: FLEET, document: readDocument(record.config, FLEET) }),
       );
@@ -49,14 +49,16 @@ export class RegistrySubscriber implements Subscriber {
       return [];
     } catch {
       const accepted: Override[] = [];
-      registry.setOverrides(FLEET, accepted);
       const sections = groupBy(overrides, ({ target, setting }) => JSON.stringify([target, setting.split('.')[0]]));
-      return [...sections.values()].flatMap((section) =>
+      // Only tried out, since taking an override away for a moment would lose the state of its policy.
+      const problems = [...sections.values()].flatMap((section) =>
         this.#attempt(() => {
-          registry.setOverrides(FLEET, [...accepted, ...section]);
+          const document = documentOf([...accepted, ...section], FLEET);
+          registry.catalog.prepare({ name: FLEET, document, override: true });
           accepted.push(...section);
         }),
       );
+      return [...problems, ...this.#attempt(() => registry.setOverrides(FLEET, accepted))];
     }
   }
 

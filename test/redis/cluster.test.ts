@@ -1,0 +1,92 @@
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { cache } from '../../src/index.js';
+import { startCluster } from '../support/redis.mjs';
+import { getJson, runDashboard } from './program.js';
+import { admitted, attempt, CLIENTS, eventually, fail, HOUR, hold, keysOf, sleep, until, World } from './support.js';
+
+let cluster: Awaited<ReturnType<typeof startCluster>>;
+let world: World;
+let worlds = 0;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+});
+afterAll(() => cluster.close());
+beforeEach(() => {
+  world = new World(cluster);
+  world.prefix = `fleet${++worlds}`;
+});
+afterEach(() => world.close());
+
+const NAMES = Array.from({ length: 12 }, (_, index) => `{${index}}${'n'.repeat(index)}`);
+const keysByNode = (part: string) =>
+  Promise.all(cluster.nodes.map((node) => keysOf(node, `${world.prefix}:*${part}*`)));
+
+describe.each(CLIENTS)('with %s', (kind) => {
+  test('limits and caches spread over the nodes, and no script spans slots', async () => {
+    for (const node of cluster.nodes) await node.call('SCRIPT', 'FLUSH');
+    const [a, b] = await world.members(2, { kind });
+    const [first, second] = [a, b].map((fleet) =>
+      cache({ ttlMs: HOUR, storeTimeoutMs: 5_000, store: fleet.cacheStore({ name: 'users' }) }),
+    );
+    for (const name of NAMES) {
+      const [rate, slots] = [
+        { name, rate: 3, perMs: HOUR },
+        { name, maxConcurrent: 1 },
+      ];
+      expect([await admitted(a.rateLimit(rate), 2), await admitted(b.rateLimit(rate), 2)]).toEqual([2, 1]);
+      await hold(a.bulkhead(slots));
+      expect(await attempt(b.bulkhead(slots))).toBe('BulkheadFullError');
+      await first.execute(() => 'old', { key: name });
+    }
+    await until(async () => (await keysByNode('cache*}:')).flat().length === NAMES.length);
+    for (const part of ['rate', 'bulkhead', 'cache']) expect(await keysByNode(part)).not.toContainEqual([]);
+    const read = () => Promise.all(NAMES.map((key) => second.execute(() => 'new', { key })));
+    expect(await read()).not.toContain('new');
+    await first.clear();
+    expect(await read()).not.toContain('old');
+    expect([a.events, b.events]).toEqual([[], []]);
+  });
+
+  test('breakers, settings and statistics work', async () => {
+    const [a, b] = await Promise.all(['a', 'b'].map((id) => world.service({ kind, id })));
+    const breakers = [a, b].map(({ fleet }) => fleet.circuitBreaker({ name: '{x}', minimumCalls: 2, breakMs: HOUR }));
+    await Promise.all([...breakers.map((breaker) => fail(breaker)), a.work(), b.work()]);
+    await eventually(() => breakers.map(({ state }) => state)).toEqual(['open', 'open']);
+    await a.fleet.override({}, { priority: 'low' });
+    await eventually(() => b.setting('priority')).toBe('low');
+    await eventually(async () => (await a.fleet.snapshot()).commands.work.totals.outcomes.success).toBe(2);
+    expect([a.fleet.events, b.fleet.events]).toEqual([[], []]);
+  });
+
+  test('a frozen node takes only its own limits with it, and is one outage', async () => {
+    const [a, b] = await world.members(2, { kind, timeoutMs: 700 });
+    const limitsOf = (fleet: typeof a) => NAMES.map((name) => fleet.rateLimit({ name, rate: 1, perMs: HOUR }));
+    await Promise.all(limitsOf(b).map((limit) => attempt(limit)));
+    const [control, rates] = [await keysByNode('control'), await keysByNode('rate')];
+    const frozen = control.findIndex((keys) => keys.length === 0);
+    cluster.nodes[frozen].freeze();
+    try {
+      const limits = limitsOf(a);
+      const outcomes = await Promise.all(limits.map((limit) => attempt(limit)));
+      expect(outcomes.filter((outcome) => outcome === 'done')).toHaveLength(rates[frozen].length);
+      await sleep(1_200);
+      expect([a.events, limits.length]).toEqual([['away'], NAMES.length]);
+    } finally {
+      cluster.nodes[frozen].thaw();
+    }
+    await eventually(() => a.events).toEqual(['away', 'back']);
+  });
+});
+
+test('the program shows a fleet on a cluster, and says when --cluster is missing', async () => {
+  await world.service({ id: 'web-1' });
+  const args = (url: string) => ['--redis', url, '--prefix', String(world.prefix)];
+  const url = await runDashboard([...args(cluster.url), '--cluster']).url();
+  expect(Object.keys((await getJson(`${url}/api/snapshot`)).processes)).toEqual(['web-1']);
+  const other = cluster.nodes[(await keysByNode('control')).findIndex((keys) => keys.length === 0)];
+  expect(await runDashboard(args(other.url)).ended).toMatchObject({
+    code: 1,
+    err: expect.stringContaining('this is a cluster, so add --cluster'),
+  });
+});

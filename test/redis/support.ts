@@ -1,0 +1,140 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { test as base, expect, vi } from 'vitest';
+import { command, createRegistry } from '../../src/commands/index.js';
+import type { AnyPolicy, CallOptions } from '../../src/index.js';
+import { type FleetEvent, type FleetOptions, redisFleet } from '../../src/redis/index.js';
+import { connect, startRedis } from '../support/redis.mjs';
+import { spawnMember } from './fixtures/spawn.mjs';
+
+export { CLIENTS } from '../support/redis.mjs';
+export { sleep };
+
+export type Server = Awaited<ReturnType<typeof startRedis>>;
+type Address = { readonly url: string; readonly cluster?: boolean };
+type Options = Partial<FleetOptions> & { readonly kind?: string };
+
+export const HOUR = 3_600_000;
+/** So that a loaded machine does not pass for an outage. */
+const PATIENT_MS = 5_000;
+
+/** The parts of a fleet on one Redis. They use the two clients in turn, unless told which. */
+export class World {
+  readonly #address: Address;
+  readonly #closers: (() => unknown)[] = [];
+  #count = 0;
+  prefix: string | undefined;
+
+  constructor(address: Address) {
+    this.#address = address;
+  }
+
+  /** A fleet with a connection of its own, which to Redis is another process. */
+  async member({ kind = this.#nextKind(), ...options }: Options = {}) {
+    const { client, close } = await connect(kind, this.#address);
+    const fleet = redisFleet({ client, prefix: this.prefix, timeoutMs: PATIENT_MS, ...options });
+    const events: FleetEvent['type'][] = [];
+    fleet.on(({ type }) => events.push(type));
+    this.#closers.push(() => {
+      close();
+      void fleet.close();
+    });
+    return Object.assign(fleet, { events, client });
+  }
+
+  members(count: number, options?: Options) {
+    return Promise.all(Array.from({ length: count }, () => this.member(options)));
+  }
+
+  /** A member that has joined a registry with the command `work`. */
+  async service(options?: Options, settings: object = {}) {
+    const registry = createRegistry();
+    const run = (_: unknown, step: () => unknown = () => 'done'): unknown => step();
+    const work = command({ name: 'work', registry, run, ...settings });
+    const fleet = await this.member(options);
+    await fleet.join(registry);
+    return { fleet, registry, work, setting: (path: string): unknown => registry.settings('work')[path]?.value };
+  }
+
+  async process(options: Options & { readonly aheadMs?: number } = {}) {
+    const child = await spawnMember(this.#address, { kind: this.#nextKind(), prefix: this.prefix, ...options });
+    this.#closers.push(child.kill);
+    return child;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#closers.map((close) => close()));
+  }
+
+  #nextKind(): string {
+    return this.#count++ % 2 ? 'node-redis' : 'ioredis';
+  }
+}
+
+/** Each test has a server of its own. */
+export const test = base.extend<{ redis: Server; world: World }>({
+  redis: async ({ task: _ }, use) => {
+    const redis = await startRedis();
+    await use(redis);
+    await redis.close();
+  },
+  world: async ({ redis }, use) => {
+    const world = new World(redis);
+    await use(world);
+    await world.close();
+  },
+});
+
+const WAIT = { timeout: 15_000, interval: 5 };
+export const eventually = <T>(read: () => T) => expect.poll(read, WAIT);
+export const until = (holds: () => unknown) => vi.waitUntil(holds, WAIT);
+
+export const named = (call: Promise<unknown>): Promise<unknown> => call.catch((error: Error) => error.name);
+export const attempt = (policy: AnyPolicy, options?: CallOptions) => named(policy.execute(() => 'done', options));
+export const down = (): Promise<never> => Promise.reject(new Error('down'));
+export const fail = (policy: AnyPolicy, options?: CallOptions) => named(policy.execute(down, options));
+
+/** How many of so many calls made at once get through. */
+export async function admitted(policy: AnyPolicy, count: number, options?: CallOptions): Promise<number> {
+  const outcomes = await Promise.all(Array.from({ length: count }, () => attempt(policy, options)));
+  return outcomes.filter((outcome) => outcome === 'done').length;
+}
+
+/** Resolves once the work runs, with the function that ends it. */
+export function hold(policy: AnyPolicy, options?: CallOptions): Promise<() => Promise<unknown>> {
+  return new Promise((started, refused) => {
+    const call = policy.execute(() => new Promise<void>((end) => started(() => Promise.all([end(), call]))), options);
+    call.catch(refused);
+  });
+}
+
+/** The median of several tries, so that one stall of the machine does not count. */
+export async function medianMs(tries: number, measure: (index: number) => Promise<number>): Promise<number> {
+  const times: number[] = [];
+  for (let index = 0; index < tries; index++) times.push(await measure(index));
+  return times.sort((a, b) => a - b)[tries >> 1] as number;
+}
+
+export async function msUntil(holds: () => unknown): Promise<number> {
+  const from = performance.now();
+  await until(holds);
+  return performance.now() - from;
+}
+
+export const keysOf = async (redis: Server, pattern = '*'): Promise<string[]> =>
+  ((await redis.call('KEYS', pattern)) as string[]).sort();
+
+/** Counts what a client is asked to send to keys that hold `part`. */
+export function countCalls(client: object, part: string): () => number {
+  const spy = vi.spyOn(client as { evalsha(): unknown }, ('evalsha' in client ? 'evalsha' : 'evalSha') as 'evalsha');
+  return () => spy.mock.calls.filter((call) => JSON.stringify(call).includes(part)).length;
+}
+
+/** Makes an ioredis client's commands fail until the returned function is called. */
+export function cutOff(client: object, part = ''): () => void {
+  const target = client as { evalsha(...args: unknown[]): unknown };
+  const send = target.evalsha.bind(target);
+  target.evalsha = (...args) => (args.join().includes(part) ? Promise.reject(new Error('cut off')) : send(...args));
+  return () => {
+    target.evalsha = send;
+  };
+}
