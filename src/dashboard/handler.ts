@@ -3,8 +3,8 @@ import { rule } from '../core/options.js';
 import { type CommonDashboardOptions, checkDashboardOptions, routesFor, splitUrl } from './options.js';
 
 export interface DashboardHandlerOptions extends CommonDashboardOptions {
-  /** Needed for reading too, since there is no telling who can reach your server. */
-  readonly token: string;
+  /** Needed for reading too, since there is no telling who can reach your server. Unset, it throws. */
+  readonly token: string | undefined;
   /** Where it is mounted, if the server does not take that off the URL as Express does. Default: none. */
   readonly path?: string | undefined;
 }

@@ -10,6 +10,9 @@ const int = (value: unknown): number => Math.min(2 ** 31 - 1, Math.max(0, Math.r
 const ints = (fields: Record<string, unknown>, prefix = ''): Record<string, number> =>
   Object.fromEntries(Object.entries(fields).map(([name, value]) => [prefix + name, int(value)]));
 
+/** Hystrix's dashboard puts names into its HTML as they are, so the characters of markup go as `_`. */
+const plain = (name: string): string => name.replace(/[<>&"'`]/g, '_');
+
 const RANKS = ['0', '25', '50', '75', '90', '95', '99', '99.5', '100'];
 
 export type Settings = CommandDetails['settings'];
@@ -34,9 +37,9 @@ function commandFrame(command: CommandSnapshot, settings: Settings): object {
   const latency = Object.fromEntries(RANKS.map((rank) => [rank, int(percentile(histogram, Number(rank) / 100))]));
   return {
     type: 'HystrixCommand',
-    name: command.name,
-    group: command.group,
-    threadPool: command.pool ?? command.group,
+    name: plain(command.name),
+    group: plain(command.group),
+    threadPool: plain(command.pool ?? command.group),
     isCircuitBreakerOpen: isOpen(state),
     ...ints({
       errorPercentage: Math.floor((100 * errorCount) / Math.max(1, requestCount)),
@@ -107,7 +110,7 @@ function poolFrame(pool: PoolSnapshot, { commands }: Snapshot): object {
   const perMs = sum(members, (member) => (executed(member) * toWholeWindow(member)) / member.windowMs);
   return {
     type: 'HystrixThreadPool',
-    name: pool.name,
+    name: plain(pool.name),
     ...ints(
       {
         ActiveCount: running,
@@ -131,17 +134,11 @@ function poolFrame(pool: PoolSnapshot, { commands }: Snapshot): object {
   };
 }
 
-/**
- * Hystrix's dashboard puts names into its HTML as they are, so the characters of markup go as `_`.
- */
-const plainName = (field: string, value: unknown): unknown =>
-  ['name', 'group', 'threadPool'].includes(field) ? String(value).replace(/[<>&"'`]/g, '_') : value;
-
 export function hystrixEvents(snapshot: Snapshot, settingsOf: (command: string) => Settings): string {
   const frames = [
     ...Object.values(snapshot.commands).map((command) => commandFrame(command, settingsOf(command.name))),
     ...Object.values(snapshot.pools).map((pool) => poolFrame(pool, snapshot)),
   ];
   const common = { currentTime: Math.round(snapshot.time), reportingHosts: 1 };
-  return `${frames.map((frame) => `data: ${JSON.stringify({ ...frame, ...common }, plainName)}\n\n`).join('')}ping: \n\n`;
+  return `${frames.map((frame) => `data: ${JSON.stringify({ ...frame, ...common })}\n\n`).join('')}ping: \n\n`;
 }

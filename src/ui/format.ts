@@ -28,7 +28,7 @@ export function duration(given: number | null | undefined): string {
   return `${(ms < 1 ? hundredths : ms < 10 ? tenths : whole)(ms)} ms`;
 }
 
-export const clockTime = (time: number): string => new Date(time).toLocaleTimeString('en-GB');
+export const clockTime = (time: number): string => new Date(time).toTimeString().slice(0, 8);
 
 export const plural = (amount: number, noun: string, nouns = `${noun}s`): string =>
   `${count(amount)} ${amount === 1 ? noun : nouns}`;

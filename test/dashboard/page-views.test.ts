@@ -163,22 +163,22 @@ test('the theme follows the system until one is chosen, and that is remembered',
   await background().toBe(dark);
 });
 
-test('of 500 commands only those near the screen are redrawn, and the rest catch up on arrival', async ({
+test('of 500 commands only those near the screen have figures, and the rest get them on arrival', async ({
   registry,
 }) => {
   const calls = Array.from({ length: 500 }, (_, index) =>
     command({ name: `c${index}`, group: `g${Math.floor(index / 10)}`, registry, run() {} }),
   );
   const page = await visit((await serveDashboard({ registry })).url);
-  const outcomes = (name: string) => page.locator(`tr:has(a[title="${name}"]) small`).textContent();
+  const outcomes = (name: string) => textsOf(page.locator(`tr:has(a[title="${name}"]) small`)).then(String);
   await names(page).toHaveLength(500);
-  await calls[0]?.();
-  await eventually(() => outcomes('c0')).toBe('1 ok');
   for (const call of calls) await call();
-  await eventually(() => outcomes('c0')).toBe('2 ok');
-  expect(await outcomes('c499')).toBe('no calls');
+  await eventually(() => outcomes('c0')).toBe('1 ok');
+  expect(await outcomes('c499')).toBe('');
   await page.locator('a[title="c499"]').scrollIntoViewIfNeeded();
   await eventually(() => outcomes('c499')).toBe('1 ok');
-  registry.override({ command: 'c250' }, { force: 'open' });
-  await eventually(() => page.locator('.commands .name a').first().textContent()).toBe('c250');
+  const scrolled = await page.evaluate(() => scrollY);
+  registry.override({ command: 'c490' }, { force: 'open' });
+  await eventually(() => page.locator('.commands .name a').first().textContent()).toBe('c490');
+  expect(await page.evaluate(() => scrollY)).toBe(scrolled);
 });

@@ -11,21 +11,27 @@ interface RowProps {
   readonly row: CommandRow;
   readonly spark: Spark | undefined;
   readonly marks: string;
+  readonly early: boolean;
 }
 
-/** With hundreds of commands, only the rows near the screen follow every update. */
-class Row extends Component<RowProps, { readonly far: boolean }> {
+/** The rows that are always whole, so that the first screen is never drawn without figures. */
+const FIRST_ROWS = 20;
+
+/** With hundreds of commands, only the rows near the screen have figures. The rest keep their link and place. */
+class Row extends Component<RowProps, { readonly near: boolean; readonly height: number }> {
   static readonly #rows = new WeakMap<Element, Row>();
   static readonly #observer = new IntersectionObserver(
     (entries) => {
-      for (const { target, isIntersecting } of entries) Row.#rows.get(target)?.setState({ far: !isIntersecting });
+      for (const { target, isIntersecting, boundingClientRect } of entries)
+        Row.#rows.get(target)?.setState({ near: isIntersecting, height: boundingClientRect.height });
     },
     { rootMargin: '600px' },
   );
   #element: Element | undefined;
+  #whole = false;
 
-  override shouldComponentUpdate({ row, marks }: RowProps, { far }: Row['state']): boolean {
-    return !far || row.state !== this.props.row.state || marks !== this.props.marks;
+  override shouldComponentUpdate({ marks, early }: RowProps, { near }: Row['state']): boolean {
+    return near || early || this.#whole || marks !== this.props.marks;
   }
 
   readonly #watch = (element: Element | null): void => {
@@ -36,9 +42,10 @@ class Row extends Component<RowProps, { readonly far: boolean }> {
     Row.#observer.observe(element);
   };
 
-  override render({ row, spark, marks }: RowProps): JSX.Element {
+  override render({ row, spark, marks, early }: RowProps, { near, height }: Row['state']): JSX.Element {
+    this.#whole = near || early;
     return (
-      <tr ref={this.#watch}>
+      <tr ref={this.#watch} style={{ height: this.#whole || !height ? undefined : `${height}px` }}>
         <th scope="row" class="name">
           <a href={href({ command: row.name })} title={row.name}>
             {row.name}
@@ -46,30 +53,38 @@ class Row extends Component<RowProps, { readonly far: boolean }> {
           {marks.includes('alert') && <span class="mark bad">alert</span>}
           {marks.includes('override') && <span class="mark manual">override</span>}
         </th>
-        <td class="status">
-          <State {...row} />
-        </td>
-        <td class="number" data-label="calls/s">
-          {count(row.ratePerSecond)}
-        </td>
-        <td class={`number ${errorTone(row.errorRate) || ''}`} data-label="errors">
-          {percent(row.errorRate)}
-        </td>
-        <td class="number" data-label="p50">
-          {duration(row.p50Ms)}
-        </td>
-        <td class="number" data-label="p99">
-          {duration(row.p99Ms)}
-        </td>
-        <td class="wide">
-          <Outcomes {...row} />
-        </td>
-        <td class="trend">
-          <Sparkline spark={spark} />
-        </td>
+        {this.#whole && <Figures row={row} spark={spark} />}
       </tr>
     );
   }
+}
+
+function Figures({ row, spark }: Pick<RowProps, 'row' | 'spark'>): JSX.Element {
+  return (
+    <>
+      <td class="status">
+        <State {...row} />
+      </td>
+      <td class="number" data-label="calls/s">
+        {count(row.ratePerSecond)}
+      </td>
+      <td class={`number ${errorTone(row.errorRate) || ''}`} data-label="errors">
+        {percent(row.errorRate)}
+      </td>
+      <td class="number" data-label="p50">
+        {duration(row.p50Ms)}
+      </td>
+      <td class="number" data-label="p99">
+        {duration(row.p99Ms)}
+      </td>
+      <td class="wide">
+        <Outcomes {...row} />
+      </td>
+      <td class="trend">
+        <Sparkline spark={spark} />
+      </td>
+    </>
+  );
 }
 
 export function CommandsTable({
@@ -80,6 +95,7 @@ export function CommandsTable({
   readonly sparks: ReadonlyMap<string, Spark>;
 }): JSX.Element {
   const { alerts, overrides } = useSession().overview;
+  const early = new Set(groups.flatMap(({ rows }) => rows).slice(0, FIRST_ROWS));
   const alerted = new Set(alerts.map(({ command }) => command));
   const alertedGroups = new Set(alerts.map(({ group }) => group));
   const marksOf = (row: CommandRow): string => {
@@ -101,7 +117,7 @@ export function CommandsTable({
         </tr>
       </thead>
       {groups.map(({ name, rows }) => (
-        <tbody key={name ?? ''}>
+        <tbody key={name ?? ''} style={{ '--rows': rows.length }}>
           {(name !== undefined || groups.length > 1) && (
             <tr class="group">
               <th scope="rowgroup" colSpan={8}>
@@ -111,7 +127,7 @@ export function CommandsTable({
             </tr>
           )}
           {rows.map((row) => (
-            <Row key={row.name} row={row} spark={sparks.get(row.name)} marks={marksOf(row)} />
+            <Row key={row.name} row={row} spark={sparks.get(row.name)} marks={marksOf(row)} early={early.has(row)} />
           ))}
         </tbody>
       ))}

@@ -65,12 +65,12 @@ function Finder({ filter, setFilter }: { readonly filter: Filter; setFilter(filt
     return () => removeEventListener('keydown', focus);
   }, []);
   return (
-    <div class="row push">
+    <div class="row push finder">
       <input
         ref={input}
         type="search"
         aria-label="Search"
-        placeholder="Search (press /)"
+        placeholder="Search (/)"
         value={filter.search}
         onInput={({ currentTarget }) => setFilter({ ...filter, search: currentTarget.value })}
       />
