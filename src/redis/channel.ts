@@ -36,8 +36,6 @@ export interface Connection {
   readonly client: RedisClient;
   readonly timeoutMs: number;
   readonly closed: boolean;
-  /** The calls that have neither an answer nor run out of time. */
-  readonly underWay: Set<Promise<unknown>>;
   failed(error: unknown): void;
 }
 
@@ -45,6 +43,8 @@ export interface Connection {
 export class Channel {
   /** Whether the last call was answered. */
   healthy = true;
+  /** Resolves when the last call has its answer or has run out of time. */
+  settled: Promise<void> | undefined;
   readonly #connection: Connection;
   readonly #breaker = new CircuitBreaker({ name: 'Redis', consecutiveFailures: 1, breakMs: REST_MS });
   readonly #unanswered = new Bulkhead({ maxConcurrent: Infinity, reclaimMs: GIVE_UP_MS });
@@ -68,10 +68,11 @@ export class Channel {
     return !this.#connection.closed && !this.#breaker.busy && !this.overdue;
   }
 
-  /** `texts` are passed as they are, from `ARGV[2]` on. */
-  async text(lua: Script, keys: string[], input: object, ...texts: string[]): Promise<string> {
+  /** `input` may be JSON already. `texts` are passed as they are, from `ARGV[2]` on. */
+  text(lua: Script, keys: string[], input: object | string, ...texts: string[]): Promise<string> {
     const connection = this.#connection;
-    if (!this.usable) throw new Error(connection.closed ? 'The fleet is closed' : 'Redis is not answering');
+    if (!this.usable)
+      return Promise.reject(new Error(connection.closed ? 'The fleet is closed' : 'Redis is not answering'));
     // A lone probe would fail the calls made together with it, however long ago Redis came back.
     if (this.#breaker.state !== 'closed') this.#breaker.reset();
     const answer = this.#policy.execute((context: Context) => {
@@ -79,21 +80,21 @@ export class Channel {
       WorkContext.whenCancelled(context, () => {
         wanted = false;
       });
-      return evaluate(connection.client, lua, keys, [JSON.stringify(input), ...texts], () => wanted);
+      const json = typeof input === 'string' ? input : JSON.stringify(input);
+      return evaluate(connection.client, lua, keys, [json, ...texts], () => wanted);
     });
-    connection.underWay.add(answer);
-    try {
-      const reply = await answer;
-      this.healthy = true;
-      return reply;
-    } catch (error) {
-      this.healthy = false;
-      connection.failed(error);
-      throw error;
-    } finally {
-      connection.underWay.delete(answer);
-    }
+    this.settled = answer.then(this.#answered, this.#failed);
+    return answer;
   }
+
+  readonly #answered = (): void => {
+    this.healthy = true;
+  };
+
+  readonly #failed = (error: unknown): void => {
+    this.healthy = false;
+    this.#connection.failed(error);
+  };
 
   async json<Reply>(lua: Script, keys: string[], input: object, ...texts: string[]): Promise<Reply> {
     return JSON.parse(await this.text(lua, keys, input, ...texts)) as Reply;

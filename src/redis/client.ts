@@ -32,7 +32,7 @@ export const script = (body: string): Script => ({
   source: `local input = cjson.decode(ARGV[1])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + time[2] / 1000
-local function whole(number) return string.format('%.0f', math.ceil(number)) end
+local function whole(number) return string.format(number < 2 ^ 31 and '%d' or '%.0f', math.ceil(number)) end
 ${body}`,
 });
 
@@ -48,7 +48,7 @@ function withoutCommand(error: unknown): Error {
 }
 
 /** Runs a script, and loads it first if Redis has forgotten it and the answer is still `wanted`. */
-export async function evaluate(
+export function evaluate(
   client: RedisClient,
   lua: Script,
   keys: string[],
@@ -56,11 +56,10 @@ export async function evaluate(
   wanted: () => boolean,
 ): Promise<string> {
   lua.sha ??= createHash('sha1').update(lua.source).digest('hex');
-  for (let cached = true; ; cached = false) {
-    try {
-      return String(await send(client, cached, cached ? lua.sha : lua.source, keys, args));
-    } catch (error) {
-      if (!cached || !String(error).includes('NOSCRIPT') || !wanted()) throw withoutCommand(error);
-    }
-  }
+  const refuse = (error: unknown): Promise<never> => Promise.reject(withoutCommand(error));
+  return send(client, true, lua.sha, keys, args).then(String, (error) =>
+    String(error).includes('NOSCRIPT') && wanted()
+      ? send(client, false, lua.source, keys, args).then(String, refuse)
+      : refuse(error),
+  );
 }

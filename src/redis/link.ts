@@ -34,7 +34,6 @@ export class Link implements Connection {
   processes: number;
   closed = false;
   away = false;
-  readonly underWay = new Set<Promise<unknown>>();
   #failedAt = 0;
   #holders = 0;
   readonly #listeners = new Set<{ readonly listener: (event: FleetEvent) => unknown }>();
@@ -74,7 +73,7 @@ export class Link implements Connection {
   async drain(): Promise<void> {
     for (let round = 0; round < 2; round++) {
       await new Promise<void>(nextTurn);
-      await Promise.allSettled(this.underWay);
+      await Promise.all(Array.from(this.#channels.values(), (channel) => channel.deref()?.settled));
     }
   }
 

@@ -31,30 +31,39 @@ export interface FleetRateLimitPolicy
   extends Policy<never, unknown, RateLimitEvent>,
     Updatable<FleetRateLimitOptions> {}
 
-/** Answers each cost with its wait, or with minus the time until it could be admitted. Paced calls run the bucket into debt. */
+/**
+ * Answers each cost with its wait, or with minus the time until it could be admitted, and with nothing if all may start
+ * now. Paced calls run the bucket into debt. The input is a flat list and the state is packed, since reading and writing
+ * text would be a third of the script's time.
+ */
 const TAKE = script(`
-local rate, burst = input.rate, input.burst
+local rate, burst, maxWaitMs, refunds = input[1], input[2], input[3], input[4]
 local tokens = burst
-local held, at = string.match(redis.call('GET', KEYS[1]) or '', '^(%S+) (%S+)$')
-if held then tokens = math.min(burst, held + math.max(0, now - at) * rate) end
-for _, refund in ipairs(input.refunds) do
-  -- Tokens that were promised for later times keep those times, so only the rest can be given back.
-  local promisedLater = math.max(0, -tokens - refund[2] * rate)
-  tokens = math.min(burst, tokens + math.max(0, refund[1] - promisedLater))
+local state = redis.call('GET', KEYS[1])
+if state then
+  local held, at = struct.unpack('<dd', state)
+  tokens = math.min(burst, held + math.max(0, now - at) * rate)
 end
-local answers = {}
-for index, cost in ipairs(input.costs) do
+local beforeCosts = 4 + 2 * refunds
+for index = 5, beforeCosts, 2 do
+  -- Tokens that were promised for later times keep those times, so only the rest can be given back.
+  local promisedLater = math.max(0, -tokens - input[index + 1] * rate)
+  tokens = math.min(burst, tokens + math.max(0, input[index] - promisedLater))
+end
+local answers
+for index = 1, #input - beforeCosts do
+  local cost = input[beforeCosts + index]
   local wait = cost - tokens > 1e-9 and (cost - tokens) / rate or 0
-  if wait > input.maxWaitMs then
-    answers[index] = input.maxWaitMs - wait
-  else
-    answers[index] = wait
-    tokens = tokens - cost
+  if wait <= maxWaitMs then tokens = tokens - cost end
+  if wait > 0 and not answers then
+    answers = {}
+    for earlier = 1, index - 1 do answers[earlier] = 0 end
   end
+  if answers then answers[index] = wait <= maxWaitMs and wait or maxWaitMs - wait end
 end
 local keepMs = math.min(2 ^ 50, (burst - tokens) / rate + 1000)
-redis.call('SET', KEYS[1], string.format('%.17g %.17g', tokens, now), 'PX', whole(keepMs))
-return cjson.encode(answers)`);
+redis.call('SET', KEYS[1], struct.pack('<dd', tokens, now), 'PX', whole(keepMs))
+return answers and cjson.encode(answers) or ''`);
 
 /** A script blocks Redis while it runs. */
 const MAX_BATCH = 5_000;
@@ -63,7 +72,7 @@ interface Ask {
   readonly cost: number;
   readonly resume: () => void;
   /** Unset if Redis did not answer. */
-  waitMs?: number | undefined;
+  waitMs: number | undefined;
 }
 
 const finite = (value: number): number => Math.min(value, Number.MAX_SAFE_INTEGER);
@@ -78,7 +87,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
   #sharedBy = 0;
   /** The share's burst is never less, or a call that the fleet admits could never run without Redis. */
   #largestCost = 1;
-  readonly #asks: Ask[] = [];
+  #asks: Ask[] = [];
   #refunds: { readonly cost: number; readonly dueAt: number }[] = [];
   #paced = 0;
   readonly #flush = serial(() => this.#send());
@@ -110,7 +119,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
     else if (cost === 0 || this.settings.rate === Infinity || burst === Infinity) frame.inward();
     else if (!this.#channel.usable) this.#withoutRedis(frame);
     else {
-      const ask: Ask = { cost, resume: continuation(() => this.#answered(frame, ask)) };
+      const ask: Ask = { cost, resume: continuation(() => this.#answered(frame, ask)), waitMs: undefined };
       this.#asks.push(ask);
       this.#flush();
       frame.waitFor();
@@ -137,20 +146,24 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
   }
 
   async #send(): Promise<void> {
-    const asks = this.#asks.splice(0, MAX_BATCH);
+    const asks = this.#asks;
+    this.#asks = asks.length > MAX_BATCH ? asks.splice(MAX_BATCH) : [];
     const { rate, perMs, maxWaitMs } = this.settings;
-    const input = {
-      rate: finite(rate / perMs),
-      burst: finite(burstOf(this.settings)),
-      maxWaitMs: finite(maxWaitMs),
-      costs: asks.map(({ cost }) => cost),
-      refunds: this.#refunds.splice(0).map(({ cost, dueAt }) => [cost, Math.max(0, dueAt - this.clock.now())]),
-    };
-    const answers = await this.#channel.json<readonly number[]>(TAKE, this.#keys, input).catch(() => undefined);
+    let input = `[${finite(rate / perMs)},${finite(burstOf(this.settings))},${finite(maxWaitMs)},${this.#refunds.length}`;
+    for (const { cost, dueAt } of this.#refunds.splice(0)) input += `,${cost},${Math.max(0, dueAt - this.clock.now())}`;
+    for (const { cost } of asks) input += `,${cost}`;
+    let answers: readonly number[] | undefined;
+    try {
+      const reply = await this.#channel.text(TAKE, this.#keys, `${input}]`);
+      answers = reply ? JSON.parse(reply) : [];
+    } catch {
+      // The channel has told of it, and the calls go on without Redis.
+    }
     if (this.#sharedBy !== this.#link.processes) this.updated();
     let spent = 0;
-    for (const [index, ask] of asks.entries()) {
-      ask.waitMs = answers?.[index];
+    let index = 0;
+    for (const ask of asks) {
+      ask.waitMs = answers && (answers[index++] ?? 0);
       if ((ask.waitMs ?? -1) >= 0) spent += ask.cost;
       ask.resume();
     }
