@@ -2,7 +2,7 @@
 import { cockatiel, opossum, seawall, unprotected } from './contestants.mjs';
 
 const healthy = { latencyMs: { median: 20, p99: 80 } };
-const traffic = { ratePerSecond: 100, deadlineMs: 1_000 };
+const traffic = { ratePerSecond: 50, deadlineMs: 1_000 };
 const asAdvised = { 'no protection': unprotected(), cockatiel: cockatiel(), opossum: opossum(), seawall: seawall() };
 
 /** The runs leave time for the longest break of any contestant, opossum's 30 s. */
@@ -30,12 +30,12 @@ export const CASES = {
     maxSentInIncident: 1.2,
   },
   overload: {
-    title: 'The dependency can serve about 100 a second and queues the rest; it is sent 200 from 5 s to 25 s',
+    title: 'The dependency can serve about 40 a second and queues the rest; calls rise to 80 a second from 5 s to 25 s',
     scenario: {
       durationMs: 50_000,
-      traffic: { ...traffic, ratePerSecond: 50 },
-      dependency: { capacity: 8, latencyMs: { median: 75, p99: 150 } },
-      incidents: [{ fromMs: 5_000, toMs: 25_000, ratePerSecond: 200 }],
+      traffic: { ...traffic, ratePerSecond: 20 },
+      dependency: { capacity: 4, latencyMs: { median: 95, p99: 190 } },
+      incidents: [{ fromMs: 5_000, toMs: 25_000, ratePerSecond: 80 }],
     },
     contestants: {
       ...asAdvised,
@@ -46,7 +46,7 @@ export const CASES = {
   },
   endpoint: {
     title: 'One of two endpoints dies at 5 s and resets every connection; recovery counts from then',
-    scenario: { durationMs: 25_000, traffic, dependency: healthy, incidents: [{ fromMs: 5_000, toMs: 5_000 }] },
+    scenario: { durationMs: 20_000, traffic, dependency: healthy, incidents: [{ fromMs: 5_000, toMs: 5_000 }] },
     contestants: asAdvised,
     secondEndpointDiesAtMs: 5_000,
   },

@@ -23,6 +23,7 @@ const call = await connect(contestant, urls);
 for (let request = 0; request < WARM_UP; request++) await (await fetch(`${urls[request % urls.length]}/warm`)).text();
 
 const now = stopwatch(await ask('ready'));
+const cpuBefore = process.cpuUsage();
 const calls = [];
 const endings = [];
 for (const dueAt of schedule(phases)) {
@@ -33,4 +34,8 @@ for (const dueAt of schedule(phases)) {
   endings.push(call().then(end(true), end(false)));
 }
 await Promise.race([Promise.all(endings), sleep(DRAIN_MS)]);
-process.send(calls.map((record) => ({ answered: false, ms: now() - record.dueAt, ...record })));
+const { user, system } = process.cpuUsage(cpuBefore);
+process.send({
+  calls: calls.map((record) => ({ answered: false, ms: now() - record.dueAt, ...record })),
+  cpuMs: (user + system) / 1_000,
+});

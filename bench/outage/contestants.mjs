@@ -46,9 +46,9 @@ const LIBRARIES = {
         .filter(Boolean)
         .join(', '),
     async connect({ timeoutMs, bulkhead }, urls) {
-      const c = await import('cockatiel');
       // Each call in flight listens to one signal of cockatiel's, which Node would warn of.
       setMaxListeners(0);
+      const c = await import('cockatiel');
       const retry = c.retry(c.handleAll, { maxAttempts: 3, backoff: new c.ExponentialBackoff() });
       // Outermost, where its refusals neither open the breaker nor are retried.
       const outer = bulkhead ? c.wrap(c.bulkhead(...bulkhead), retry) : retry;

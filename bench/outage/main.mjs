@@ -1,4 +1,5 @@
 // Outages over real sockets, with seawall beside no protection, cockatiel and opossum. Arguments choose cases.
+// With --alone the contestants run one after another, which takes longer and suits a busy machine.
 import { availableParallelism, cpus } from 'node:os';
 import { report, table } from '../report.mjs';
 import { CASES } from './cases.mjs';
@@ -8,7 +9,9 @@ import { measure, predict } from './run.mjs';
 /** Calls made later than this, at the p99, mean that the machine is in the figures. */
 const MAX_LATE_MS = 50;
 
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CASES);
+const alone = process.argv.includes('--alone');
+const named = process.argv.slice(2).filter((arg) => arg !== '--alone');
+const chosen = named.length > 0 ? named : Object.keys(CASES);
 const unknown = chosen.find((name) => !Object.hasOwn(CASES, name));
 if (unknown !== undefined) {
   console.error(`There is no case "${unknown}". There are: ${Object.keys(CASES).join(', ')}`);
@@ -21,7 +24,7 @@ const time = (ms) => (ms < 1_000 ? `${Math.round(ms)} ms` : `${(ms / 1_000).toFi
 function print({ scenario, contestants, secondEndpointDiesAtMs }, measured, predicted) {
   const recovery = (ms) => (ms === null ? 'not in the run' : time(ms));
   table(
-    ['', 'goodput', 'predicted', 'p99', 'requests/call', 'in the incident', 'recovery'],
+    ['', 'goodput', 'predicted', 'p99', 'requests/call', 'in the incident', 'recovery', 'CPU/call'],
     Object.entries(measured).map(([name, each]) => [
       name,
       percent(each.successRate),
@@ -30,12 +33,14 @@ function print({ scenario, contestants, secondEndpointDiesAtMs }, measured, pred
       each.amplification.toFixed(2),
       each.sentInIncident?.toFixed(2),
       scenario.incidents && recovery(each.recoveryMs),
+      `${each.cpuMsPerCall.toFixed(2)} ms`,
     ]),
   );
   for (const [name, contestant] of Object.entries(contestants))
     console.log(`  ${name}: ${describe(contestant, secondEndpointDiesAtMs !== undefined)}`);
   const lateMs = Math.max(...Object.values(measured).map(({ p99LateMs }) => p99LateMs));
-  if (lateMs > MAX_LATE_MS) console.log(`  The machine was busy: 1% of the calls began over ${time(lateMs)} late.`);
+  if (lateMs > MAX_LATE_MS)
+    console.log(`  The machine was busy: 1% of the calls began over ${time(lateMs)} late. Try --alone.`);
 }
 
 function targetsOf(name, { mustPredict, maxSentInIncident }, measured, predicted) {
@@ -64,7 +69,7 @@ for (const name of chosen) {
   console.log(`\n${name}: ${each.title}.`);
   console.log(`${traffic.ratePerSecond} calls a second for ${time(durationMs)}, deadline ${time(traffic.deadlineMs)}.`);
   const predicted = await predict(each);
-  const measured = await measure(each);
+  const measured = await measure(each, alone);
   print(each, measured, predicted);
   targets.push(...targetsOf(name, each, measured, predicted));
 }

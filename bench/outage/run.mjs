@@ -1,5 +1,6 @@
 // Measures one contestant in one case, and asks the simulator what it expects of seawall there.
 import { fork } from 'node:child_process';
+import { availableParallelism } from 'node:os';
 import { simulate } from 'seawall/simulate';
 import { commandOptionsOf } from '../../dist/esm/fetch/options.js';
 import { phasesOf } from '../../dist/esm/simulate/phases.js';
@@ -21,7 +22,7 @@ async function start(file, children) {
 }
 
 /** By the simulator's own ledger, so that goodput and recovery mean the same in both. */
-function figures(scenario, calls, receivedAt) {
+function figures(scenario, { calls, cpuMs }, receivedAt) {
   const ledger = new Ledger(scenario);
   for (const { dueAt, ms, answered } of calls) ledger.record(dueAt, ms, answered);
   const [{ fromMs = 0, toMs = 0 } = {}] = scenario.incidents ?? [];
@@ -30,12 +31,13 @@ function figures(scenario, calls, receivedAt) {
   return {
     ...ledger.result(receivedAt.length, []),
     sentInIncident: toMs > fromMs ? during(receivedAt) / during(calls.map(({ dueAt }) => dueAt)) : undefined,
+    cpuMsPerCall: cpuMs / calls.length,
     p99LateMs: late[Math.floor(0.99 * late.length)],
   };
 }
 
 /** Runs the contestants side by side, each in a process of its own against servers of its own. Gives figures by name. */
-export async function measure({ scenario, contestants, secondEndpointDiesAtMs }) {
+async function sideBySide({ scenario, contestants, secondEndpointDiesAtMs }) {
   const phases = phasesOf(scenario);
   const deaths = secondEndpointDiesAtMs === undefined ? [Infinity] : [Infinity, secondEndpointDiesAtMs];
   const children = [];
@@ -47,9 +49,9 @@ export async function measure({ scenario, contestants, secondEndpointDiesAtMs })
     await client({ contestant, urls, phases });
     return async (startAt) => {
       await Promise.all(servers.map((ask) => ask(startAt)));
-      const calls = await client(startAt);
+      const made = await client(startAt);
       const receivedAt = await Promise.all(servers.map((ask) => ask('report')));
-      return [name, figures(scenario, calls, receivedAt.flat())];
+      return [name, figures(scenario, made, receivedAt.flat())];
     };
   }
 
@@ -60,6 +62,20 @@ export async function measure({ scenario, contestants, secondEndpointDiesAtMs })
   } finally {
     for (const child of children) child.kill();
   }
+}
+
+/** Beyond this, contestants would be measuring each other's use of the CPU. */
+const CALLS_PER_SECOND_AND_CORE = 250;
+
+/** Gives figures by name, running as many contestants at once as the machine can carry. */
+export async function measure(given, alone = false) {
+  const peak = Math.max(...phasesOf(given.scenario).map(({ ratePerSecond }) => ratePerSecond));
+  const atOnce = alone ? 1 : Math.max(1, Math.floor((CALLS_PER_SECOND_AND_CORE * availableParallelism()) / peak));
+  const waiting = Object.entries(given.contestants);
+  const measured = {};
+  while (waiting.length > 0)
+    Object.assign(measured, await sideBySide({ ...given, contestants: Object.fromEntries(waiting.splice(0, atOnce)) }));
+  return measured;
 }
 
 /** Gives figures by name, for seawall's entries. The simulator has one dependency, so it cannot say for two endpoints. */

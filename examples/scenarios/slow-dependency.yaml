@@ -1,5 +1,5 @@
 # For half a minute every request takes five times as long, so the dependency can serve only a third of the traffic.
-# Which settings keep that third?
+# Only the adaptive pool keeps that third: the others queue past the deadline, or send nothing during a break.
 seed: 1
 durationMs: 90s
 traffic: { ratePerSecond: 500, deadlineMs: 1s }

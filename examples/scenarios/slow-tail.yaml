@@ -1,5 +1,5 @@
-# Most requests are quick, but one in a hundred takes half a second or more. A second request after the p90 cuts that
-# tail for a tenth more load. In the incident all requests are slow, and only the budget keeps the load from doubling.
+# Most requests are quick, but one in a hundred takes half a second or more. A second request after the p90 halves that
+# tail for a tenth more load. In the incident most requests are slow, and only the budget keeps the load from doubling.
 seed: 1
 durationMs: 60s
 traffic: { ratePerSecond: 300, deadlineMs: 400 }
