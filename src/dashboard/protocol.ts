@@ -12,6 +12,8 @@ export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond' | '
   readonly name: string;
   readonly group: string;
   readonly pool: string | undefined;
+  /** Its calls are attempts of another command, and so are left out of sums. */
+  readonly inner: true | undefined;
   readonly state: CommandState;
   /** In a fleet, how many processes have that state, if not all. */
   readonly stateIn: readonly [some: number, of: number] | undefined;

@@ -31,6 +31,7 @@ function commandRow(command: CommandSnapshot, processes: readonly Snapshot[]): C
     name,
     group,
     pool,
+    inner: command.inner,
     state,
     stateIn: alike < states.length ? [alike, states.length] : undefined,
     calls,
@@ -59,7 +60,7 @@ function poolRow({
 
 function processRow([id, { commands }]: [string, Snapshot]): ProcessRow {
   const all = Object.values(commands);
-  const { ratePerSecond, errorRate } = addActivities(all);
+  const { ratePerSecond, errorRate } = addActivities(all.filter(({ inner }) => !inner));
   return {
     id,
     ratePerSecond: rounded(ratePerSecond),

@@ -110,6 +110,18 @@ describe('alerts', () => {
     expect([statusesOf(events), clock.pendingTimers]).toEqual([['firing', 'resolved'], 0]);
   });
 
+  test('a new forMs holds for an alert that is already clearing', async ({ registry, clock }) => {
+    command({ name: 'a', registry, run: fail });
+    const events = heard(registry, 'alert');
+    registry.configure({ alerts: { down: { when: 'circuitOpen' } } });
+    registry.override({}, { force: 'open' });
+    await clock.advance(31_000);
+    registry.undo({});
+    registry.configure({ alerts: { down: { when: 'circuitOpen', forMs: 2_000 } } });
+    await clock.advance(2_000);
+    expect(statusesOf(events)).toEqual(['firing', 'resolved']);
+  });
+
   test('a rule for a misspelt name is reported', ({ registry }) => {
     command({ name: 'a', group: 'Users', registry, run: fail });
     expect(registry.configure({ alerts: { down: { when: 'circuitOpen', group: 'User' } } }).unmatched).toEqual([

@@ -48,7 +48,11 @@ export class Alerts {
 
   follow(rules: Readonly<Record<string, AlertRule>>): void {
     this.#rules = rules;
-    for (const [key, { alert }] of this.#episodes) if (rules[alert.alert]?.when !== alert.when) this.#end(key);
+    for (const [key, episode] of this.#episodes) {
+      const rule = rules[episode.alert.alert];
+      if (rule?.when === episode.alert.when) episode.rule = rule;
+      else this.#end(key);
+    }
     if (Object.keys(rules).length === 0 || this.#hub.closed) this.#stop();
     else this.#ticker ??= every(this.#hub.clock, CHECK_EVERY_MS, () => this.#check());
   }

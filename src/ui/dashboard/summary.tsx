@@ -31,7 +31,7 @@ export function Totals({
   readonly pools: readonly PoolRow[];
 }): JSX.Element {
   const rate = (share: (row: CommandRow) => number): number =>
-    rows.reduce((total, row) => total + row.ratePerSecond * share(row), 0);
+    rows.reduce((total, row) => total + (row.inner ? 0 : row.ratePerSecond * share(row)), 0);
   const all = rate(() => 1);
   const errors = all && rate((row) => row.errorRate) / all;
   const open = rows.filter(({ state }) => !['closed', 'forced-closed', 'none'].includes(state)).length;
