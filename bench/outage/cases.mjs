@@ -59,7 +59,8 @@ export const CASES = {
     },
     contestants: {
       ...asAdvised,
-      'cockatiel, tuned': cockatiel({ timeoutMs: 100 }),
+      // It has no hedge, so it retries early. Five such timeouts in a row are no outage, so it breaks on a rate.
+      'cockatiel, tuned': cockatiel({ timeoutMs: 100, sampling: { threshold: 0.5, duration: 30_000 } }),
       'seawall, tuned': seawall({ hedge: { delayMs: 100 } }),
     },
   },

@@ -35,17 +35,17 @@ const LIBRARIES = {
   },
 
   cockatiel: {
-    describe: ({ timeoutMs, bulkhead }, several) =>
+    describe: ({ timeoutMs, bulkhead, sampling }, several) =>
       [
         bulkhead && `bulkhead(${bulkhead.join(', ')})`,
         'retry(maxAttempts 3, ExponentialBackoff)',
-        'ConsecutiveBreaker(5) for 10 s',
+        `${sampling ? `SamplingBreaker(${show(sampling)})` : 'ConsecutiveBreaker(5)'} for 10 s`,
         `timeout(${timeoutMs}, aggressive)`,
         several && 'a breaker for each endpoint, attempts in turn to those not open',
       ]
         .filter(Boolean)
         .join(', '),
-    async connect({ timeoutMs, bulkhead }, urls) {
+    async connect({ timeoutMs, bulkhead, sampling }, urls) {
       // Each call in flight listens to one signal of cockatiel's, which Node would warn of.
       setMaxListeners(0);
       const c = await import('cockatiel');
@@ -57,7 +57,7 @@ const LIBRARIES = {
         urls.map((url) => {
           const breaker = c.circuitBreaker(c.handleAll, {
             halfOpenAfter: 10_000,
-            breaker: new c.ConsecutiveBreaker(5),
+            breaker: sampling ? new c.SamplingBreaker(sampling) : new c.ConsecutiveBreaker(5),
           });
           const policy = c.wrap(breaker, timeout);
           return () => policy.execute(({ signal }) => get(fetch, url, signal));
