@@ -179,6 +179,14 @@ describe('calls that give no answer', () => {
     expect([feed.wait(120, 50), feed.wait(1, 49), feed.wait(0, 50)]).toEqual([50, 50, 13]);
   });
 
+  test('a few very slow calls among quick ones are waited for', () => {
+    const feed = settled();
+    const samples = feed.admit(100, 50);
+    feed.now += 40;
+    feed.end(samples.slice(0, 51));
+    expect(feed.wait(1_000, 50)).toBe(50);
+  });
+
   test('a round stalled by calls that hang is closed after ten seconds', () => {
     const feed = started();
     const samples = feed.admit(100, 10, false);

@@ -100,7 +100,8 @@ export class Estimator {
     if (!timedOut && !round.full(now)) return;
     const latencyMs = round.latencyMs(now);
     const measured = !timedOut && round.complete(now);
-    const overdue = load >= this.limit && !this.#probe && latencyMs > OVERDUE * (this.#baselineMs ?? Infinity);
+    const overdueMs = OVERDUE * (this.#baselineMs ?? Infinity);
+    const overdue = load >= this.limit && !this.#probe && round.slowerThan(overdueMs, now);
     if (!measured && !timedOut && !overdue) return;
     this.latencyMs = latencyMs;
     if (!measured) this.#setLimit(this.#cut(round.concurrency, Infinity, now));

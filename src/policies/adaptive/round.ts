@@ -78,6 +78,11 @@ export class Round {
     return this.#started >= this.#leastSize && now - (this.#firstStartedAt ?? now) >= FILL_MS;
   }
 
+  /** Whether the mean is already above `ms`, with most calls still to end: a queue delays all, a tail only some. */
+  slowerThan(ms: number, now: number): boolean {
+    return this.#ended <= this.#started / 2 && this.latencyMs(now) > ms;
+  }
+
   complete(now: number): boolean {
     if (this.#ended === 0 || !this.full(now)) return false;
     const stalled = now - this.#lastStartedAt > STALL * Math.max(1_000, this.#ms / this.#ended);
