@@ -38,10 +38,10 @@ export interface FleetRateLimitPolicy
  */
 const TAKE = script(`
 local rate, burst, maxWaitMs, refunds = input[1], input[2], input[3], input[4]
-local tokens = burst
+local tokens, held, at, keptUntil = burst, 0, 0, 0
 local state = redis.call('GET', KEYS[1])
 if state then
-  local held, at = struct.unpack('<dd', state)
+  held, at, keptUntil = struct.unpack('<ddd', state)
   tokens = math.min(burst, held + math.max(0, now - at) * rate)
 end
 local beforeCosts = 4 + 2 * refunds
@@ -61,8 +61,13 @@ for index = 1, #input - beforeCosts do
   end
   if answers then answers[index] = wait <= maxWaitMs and wait or maxWaitMs - wait end
 end
-local keepMs = math.min(2 ^ 50, (burst - tokens) / rate + 1000)
-redis.call('SET', KEYS[1], struct.pack('<dd', tokens, now), 'PX', whole(keepMs))
+local fullInMs = math.min(2 ^ 50, (burst - tokens) / rate)
+if state and now + fullInMs < keptUntil then
+  -- Cheaper than setting the expiry again.
+  redis.call('SETRANGE', KEYS[1], '0', struct.pack('<dd', tokens, now))
+else
+  redis.call('SET', KEYS[1], struct.pack('<ddd', tokens, now, now + fullInMs + 900), 'PX', whole(fullInMs + 1000))
+end
 return answers and cjson.encode(answers) or ''`);
 
 /** A script blocks Redis while it runs. */

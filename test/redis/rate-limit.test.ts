@@ -119,3 +119,12 @@ test('an evicted partition finds its bucket as it left it', async ({ world }) =>
   for (const partition of ['x', 'y', 'x']) outcomes.push(await attempt(limit, { partition }));
   expect(outcomes).toEqual(['done', 'done', 'RateLimitError']);
 });
+
+test('a bucket is kept until it is full again', async ({ world, redis }) => {
+  const limit = (await world.member()).rateLimit(hourly(60));
+  const minutesKept = async (cost: number): Promise<number> => {
+    await attempt(limit, { cost });
+    return Math.round(Number(await redis.call('TTL', 'seawall:v1:{rate:api}')) / 60);
+  };
+  expect([await minutesKept(1), await minutesKept(0.001), await minutesKept(9)]).toEqual([1, 1, 10]);
+});
