@@ -91,12 +91,15 @@ export class Definition {
   }
 
   call(args: readonly unknown[], options?: CallOptions, repeat?: Repeat): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      const call = new Call(this.#behaviour.work, this.#complete(options, this.#keyOf(args)), resolve, reject);
+    try {
+      const call = new Call(this.#behaviour.work, this.#complete(options, this.#keyOf(args)));
       call.args = args;
       call.repeat = repeat;
-      call.start(this.route);
-    });
+      // A shutdown can end it.
+      return call.promise(this.route, true);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   stream(args: readonly unknown[], options?: CallOptions): AsyncIterableIterator<unknown> {

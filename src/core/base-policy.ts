@@ -48,9 +48,11 @@ export abstract class BasePolicy {
   abstract on(listener: (event: never) => unknown): Unsubscribe;
 
   execute(fn: Work, options?: CallOptions): Promise<never> {
-    return new Promise<unknown>((resolve, reject) => {
-      new Call(fn, options, resolve, reject).start(this.route);
-    }) as Promise<never>;
+    try {
+      return new Call(fn, options).promise(this.route) as Promise<never>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   executeSync(fn: Work, options?: CallOptions): never {

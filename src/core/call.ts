@@ -86,22 +86,34 @@ export class Call {
   declare attempts: number;
   declare protected readonly work: Work;
   declare private readonly root: Branch;
-  declare private readonly resolve: Settle | undefined;
-  declare private readonly reject: Settle | undefined;
+  declare private resolve: Settle | undefined;
+  declare private reject: Settle | undefined;
+  /** While the call starts: `true` if the work's own promise may serve the caller, and then that promise. */
+  declare private borrowed: Promise<unknown> | boolean;
   declare private watch: { cancel(): void } | undefined;
-  declare private settled: boolean;
+  declare private result: Result | undefined;
 
-  constructor(work: Work, options: CallOptions | undefined, resolve?: Settle, reject?: Settle) {
+  constructor(work: Work, options: CallOptions | undefined) {
     if (typeof work !== 'function') check('seawall', 'the work', work, callback);
     this.options = options ? accept(options) : NO_OPTIONS;
     this.signal = options?.signal;
     this.attempts = 0;
     this.work = work;
     this.root = new Branch(this);
-    this.resolve = resolve;
-    this.reject = reject;
-    this.watch = undefined;
-    this.settled = false;
+    this.resolve = this.reject = this.watch = this.result = undefined;
+    this.borrowed = false;
+  }
+
+  /**
+   * Starts the call and gives its promise. If nothing can end it before the work does, the promise that follows the
+   * work serves, which saves a quarter of a simple call.
+   */
+  promise(route: Route | undefined, abortable = !!this.signal): Promise<unknown> {
+    this.borrowed = !abortable;
+    this.start(route);
+    const { borrowed } = this;
+    this.borrowed = false;
+    return typeof borrowed === 'object' ? borrowed : Promise.resolve(this.rest());
   }
 
   start(route: Route | undefined): void {
@@ -113,14 +125,14 @@ export class Call {
 
   /** Ends the call for its caller at once, whether or not the work heeds its signal. */
   abort(reason: Failure): void {
-    if (this.settled) return;
+    if (this.result) return;
     this.settle(reason);
     this.root.cancel(reason);
   }
 
   settle(result: Result): void {
-    if (this.settled) return;
-    this.settled = true;
+    if (this.result) return;
+    this.result = result;
     this.deliver(result);
     // Last, so that a caller who calls again at once finds the signal's listener still in place.
     this.watch?.cancel();
@@ -154,16 +166,34 @@ export class Call {
 
   /** Deals with a promise from user code: gives a result now, or sends one to the branch later. */
   protected follow(branch: Branch, promise: PromiseLike<unknown>): Result | undefined {
-    Promise.resolve(promise).then(
-      (value) => branch.receive(success(value)),
-      (error) => branch.receive(failure(error)),
+    const lends = this.borrowed === true && branch === this.root;
+    const followed = Promise.resolve(promise).then(
+      (value) => this.resume(branch, success(value), lends),
+      (error) => this.resume(branch, failure(error), lends),
     );
+    if (lends) this.borrowed = followed;
     return undefined;
   }
 
   protected deliver(result: Result): void {
     if (result.ok) this.resolve?.(result.value);
     // Rejecting before the caller has awaited sends the runtime down its slow unhandled-rejection path.
-    else defer(() => this.reject?.(result.error));
+    else if (this.reject) defer(() => this.reject?.(result.error));
+  }
+
+  private resume(branch: Branch, result: Result, lent: boolean): unknown {
+    branch.receive(result);
+    return lent && this.rest();
+  }
+
+  /** The value, if the call has one by now, and otherwise a promise of how it ends. */
+  private rest(): unknown {
+    const { result } = this;
+    if (result?.ok) return result.value;
+    return new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+      if (result) this.deliver(result);
+    });
   }
 }

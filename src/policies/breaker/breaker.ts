@@ -35,6 +35,8 @@ interface Phase {
   /** In a half-open phase: the probes that block the next, and the number that have succeeded. */
   readonly probes: Set<Pass>;
   passed: number;
+  /** In a closed phase, the one pass of all calls that need no time of their own. */
+  untimed?: Pass;
 }
 
 /** An admitted call. */
@@ -92,6 +94,15 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   }
 
   enter(frame: Frame<Pass>): void {
+    const current = this.#phase;
+    if (current.state === 'closed' && !this.settings.slowCallMs) {
+      current.untimed ??= { phase: current, startedAt: Infinity };
+      frame.state = current.untimed;
+      frame.inward();
+    } else this.#admit(frame);
+  }
+
+  #admit(frame: Frame<Pass>): void {
     // The outage path, kept to one reading of the clock.
     const breakLeftMs = this.#breakLeftMs;
     if (breakLeftMs > 0) {
@@ -100,7 +111,7 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
     }
     if (this.state === 'half-open') this.#expireProbes();
     const phase = this.#phase;
-    const { slowCallMs, probes } = this.settings;
+    const { probes } = this.settings;
     const hasRoom =
       phase.state === 'half-open' && (phase.probes.size === 0 || phase.probes.size + phase.passed < probes);
     const probing = hasRoom && this.mayProbe?.() !== false;
@@ -109,7 +120,7 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
       this.#refuse(frame, oldest ? oldest.startedAt + this.#breakMs - this.clock.now() : this.#breakLeftMs);
       return;
     }
-    frame.state = { phase, startedAt: probing || slowCallMs ? this.clock.now() : Infinity };
+    frame.state = { phase, startedAt: this.clock.now() };
     if (probing) phase.probes.add(frame.state);
     frame.inward();
   }
