@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import { registry } from 'seawall/commands';
+import { watchConfig } from 'seawall/config';
+import { createGateway } from './gateway.js';
+import { startCatalog, startWarehouse } from './upstreams.js';
+
+const catalog = await startCatalog();
+const warehouse = await startWarehouse();
+const app = createGateway({ catalog: catalog.url, warehouse: warehouse.url });
+
+registry.on('config', ({ unmatched }) => {
+  console.log('settings applied');
+  for (const { path } of unmatched) console.log(`${path} matches nothing`);
+});
+await watchConfig(process.env.SETTINGS ?? fileURLToPath(new URL('seawall.yaml', import.meta.url)), {
+  onError: (error) => console.log(`settings refused: ${error.message}`),
+});
+
+const server = app.listen(Number(process.env.PORT ?? 0), '127.0.0.1');
+await once(server, 'listening');
+
+async function stop() {
+  console.log('stopping');
+  // server.close() waits for ever for an endless answer, and for seconds for a kept-alive connection that falls idle.
+  const sweep = setInterval(() => server.closeIdleConnections(), 50);
+  const deadline = setTimeout(() => server.closeAllConnections(), 10_000);
+  await new Promise((resolve) => server.close(resolve));
+  clearInterval(sweep);
+  clearTimeout(deadline);
+  const { cancelled } = await registry.shutdown({ graceMs: 5_000 });
+  catalog.close();
+  warehouse.close();
+  console.log(`stopped, ${cancelled} calls cancelled`);
+}
+process.once('SIGTERM', stop).once('SIGINT', stop);
+
+console.log(`catalog   ${catalog.url}`);
+console.log(`warehouse ${warehouse.url}`);
+console.log(`gateway   http://127.0.0.1:${(server.address() as AddressInfo).port}`);
