@@ -1,67 +1,49 @@
-import { once } from 'node:events';
-import express, { type ErrorRequestHandler, type Request, type Response } from 'express';
+import express, { type ErrorRequestHandler, type Request } from 'express';
 import { register } from 'prom-client';
-import { bulkhead, handle, partitioned, rateLimit, SeawallError, wrap } from 'seawall';
+import { bulkhead, handle, partitioned, rateLimit, wrap } from 'seawall';
 import { command, registry } from 'seawall/commands';
+import { ensureOk, HttpStatusError } from 'seawall/fetch';
 import { registerMetrics } from 'seawall/prometheus';
-import { guard } from 'seawall/server';
+import { clientSignal, guard, sendError, sendStream } from 'seawall/server';
 
-class NotFound extends Error {}
-
-// Plain fetch, because the commands already retry and break. resilientFetch inside them would do both a second time.
-async function get(url: string, signal: AbortSignal) {
-  const response = await fetch(url, { signal });
-  if (response.ok) return response;
-  await response.body?.cancel();
-  throw response.status === 404 ? new NotFound() : new Error(`${url} answered ${response.status}`);
-}
-
-/** Aborts when the client leaves before its answer is complete. */
-function whileConnected(res: Response) {
-  const controller = new AbortController();
-  res.once('close', () => res.writableFinished || controller.abort());
-  return controller.signal;
-}
-
-const answerError: ErrorRequestHandler = (error, _req, res, _next) => {
-  if (res.headersSent) res.destroy();
-  else if (error instanceof NotFound) res.sendStatus(404);
-  else if (error instanceof URIError) res.sendStatus(400);
-  else res.sendStatus(error instanceof SeawallError ? 503 : 502);
-};
+const isNotFound = (error: unknown) => error instanceof HttpStatusError && error.status === 404;
+const answerError: ErrorRequestHandler = (error, req, res, next) =>
+  isNotFound(error) ? res.sendStatus(404) : sendError(error, req, res, next);
 
 /** The gateway's routes. The timeouts, retries, breakers and cache times of its commands are in seawall.yaml. */
 export function createGateway(upstreams: { catalog: string; warehouse: string }) {
-  const price = async (source: 'catalog' | 'warehouse', path: string, signal: AbortSignal) => {
-    const { cents } = (await (await get(upstreams[source] + path, signal)).json()) as { cents: number };
+  // Plain fetch, because the commands already retry and break.
+  const get = (source: keyof typeof upstreams, path: string, id: string, signal: AbortSignal) =>
+    fetch(`${upstreams[source]}/${path}/${encodeURIComponent(id)}`, { signal }).then(ensureOk);
+  const price = async (source: keyof typeof upstreams, path: string, sku: string, signal: AbortSignal) => {
+    const { cents } = (await (await get(source, path, sku, signal)).json()) as { cents: number };
     return { cents, source };
   };
+  const reading = { idempotent: true, ignore: handle(Error, isNotFound) };
 
   const getListPrice = command({
+    ...reading,
     name: 'getListPrice',
     group: 'Warehouse',
-    idempotent: true,
-    ignore: handle(NotFound),
-    run: ({ signal }, sku: string) => price('warehouse', `/list-prices/${encodeURIComponent(sku)}`, signal),
+    run: ({ signal }, sku: string) => price('warehouse', 'list-prices', sku, signal),
   });
 
   // When the catalog fails: its last answer, else the warehouse's list price, else no price.
   const getPrice = command({
+    ...reading,
     name: 'getPrice',
     group: 'Catalog',
-    idempotent: true,
-    ignore: handle(NotFound),
-    run: ({ signal }, sku: string) => price('catalog', `/prices/${encodeURIComponent(sku)}`, signal),
+    run: ({ signal }, sku: string) => price('catalog', 'prices', sku, signal),
     cacheKey: (sku) => sku,
     fallback: [({ signal }, sku) => getListPrice.with({ signal })(sku), () => ({ cents: null, source: 'none' })],
   });
 
   const trackOrder = command({
+    ...reading,
     name: 'trackOrder',
     group: 'Warehouse',
-    idempotent: true,
     async *stream({ signal }, order: string) {
-      yield* (await get(`${upstreams.warehouse}/tracking/${encodeURIComponent(order)}`, signal)).body ?? [];
+      yield* (await get('warehouse', 'tracking', order, signal)).body ?? [];
     },
   });
 
@@ -82,17 +64,11 @@ export function createGateway(upstreams: { catalog: string; warehouse: string })
   app.use(guard(admission, { partition: (req: Request) => req.ip }));
 
   app.get('/prices/:sku', async (req, res) => {
-    res.json(await getPrice.with({ signal: whileConnected(res) })(req.params.sku));
+    res.json(await getPrice.with({ signal: clientSignal(req) })(req.params.sku));
   });
-  app.get('/orders/:order/tracking', async (req, res) => {
-    const signal = whileConnected(res);
-    res.type('application/x-ndjson');
-    // Not stream.pipeline: after a fault before the first chunk, it drops the connection and no status is sent.
-    for await (const chunk of trackOrder.with({ signal })(req.params.order)) {
-      if (!res.write(chunk)) await once(res, 'drain', { signal });
-    }
-    res.end();
-  });
+  app.get('/orders/:order/tracking', (req, res) =>
+    sendStream(res.type('application/x-ndjson'), trackOrder(req.params.order)),
+  );
   app.use(answerError);
   return app;
 }

@@ -3,6 +3,7 @@ import type { AddressInfo } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { registry } from 'seawall/commands';
 import { watchConfig } from 'seawall/config';
+import { drain } from 'seawall/server';
 import { createGateway } from './gateway.js';
 import { startCatalog, startWarehouse } from './upstreams.js';
 
@@ -23,13 +24,7 @@ await once(server, 'listening');
 
 async function stop() {
   console.log('stopping');
-  // server.close() waits for ever for an endless answer, and for seconds for a kept-alive connection that falls idle.
-  const sweep = setInterval(() => server.closeIdleConnections(), 50);
-  const deadline = setTimeout(() => server.closeAllConnections(), 10_000);
-  await new Promise((resolve) => server.close(resolve));
-  clearInterval(sweep);
-  clearTimeout(deadline);
-  const { cancelled } = await registry.shutdown({ graceMs: 5_000 });
+  const { cancelled } = await drain(server);
   catalog.close();
   warehouse.close();
   console.log(`stopped, ${cancelled} calls cancelled`);

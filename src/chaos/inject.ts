@@ -1,6 +1,16 @@
 import type { Hooks, InjectEvent } from '../core/events.js';
 import type { Frame } from '../core/frame.js';
-import { callback, either, finiteNonNegative, flag, numeric, type Rule, type Rules, rule } from '../core/options.js';
+import {
+  anything,
+  callback,
+  either,
+  finiteNonNegative,
+  flag,
+  numeric,
+  type Rule,
+  type Rules,
+  rule,
+} from '../core/options.js';
 import { failure } from '../core/result.js';
 import { SinglePolicy } from '../core/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../core/types.js';
@@ -104,7 +114,7 @@ export class InjectDelay extends Injection<InjectDelayOptions> {
 
 export class InjectResult extends Injection<InjectResultOptions> {
   constructor(options: InjectResultOptions) {
-    super('injectResult', { value: rule('anything', () => true) }, [], options);
+    super('injectResult', { value: anything }, [], options);
   }
 
   protected inject(frame: Frame): void {

@@ -21,6 +21,8 @@ export class Catalog {
   readonly watched = new Map<string, Watched>();
   sources = new Sources();
   readonly #hub: Hub;
+  /** Pools whose commands were removed while calls ran. A command that is defined again must find those calls counted. */
+  readonly #draining = new Map<string, Pool>();
 
   constructor(hub: Hub) {
     this.#hub = hub;
@@ -36,7 +38,9 @@ export class Catalog {
     const [ownProblem] = resolution?.problems.length ? resolveCommand(identity, new Sources()).problems : [];
     if (ownProblem) throw ownProblem;
 
-    const pool = this.pools.get(identity.pool) ?? new Pool(this.#hub, identity.pool);
+    const pool =
+      this.pools.get(identity.pool) ?? this.#draining.get(identity.pool) ?? new Pool(this.#hub, identity.pool);
+    this.#draining.delete(pool.name);
     this.pools.set(pool.name, pool);
     if (Object.keys(poolCode).length > 0) pool.claims.set(name, newSection(pool.claims.get(name) ?? {}, poolCode));
     const code = newSection(pool.code, poolCode);
@@ -65,6 +69,10 @@ export class Catalog {
     if (users.loop + users.threads === 0) {
       this.pools.delete(pool.name);
       void threads?.close();
+      claims.clear();
+      pool.code = newSection();
+      this.#draining.set(pool.name, pool);
+      for (const each of this.#draining.values()) if (!each.busy) this.#draining.delete(each.name);
     } else if (claims.delete(name)) this.#recode(pool, newSection(...claims.values()));
     return this.stacks.delete(name);
   }
@@ -100,6 +108,12 @@ export class Catalog {
   rewire(): void {
     for (const pool of this.pools.values()) pool.apply();
     for (const stack of this.stacks.values()) stack.apply();
+  }
+
+  /** Stops what goes on without a caller. */
+  async close(): Promise<void> {
+    for (const { cache } of this.stacks.values()) cache?.stopRefreshing();
+    await Promise.all(Array.from(this.pools.values(), ({ threads }) => threads?.close()));
   }
 
   /** A watched policy has statistics and breakers, but takes no settings. */

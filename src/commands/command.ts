@@ -1,5 +1,17 @@
-import { accept, type Work } from '../core/call.js';
-import { callback, check, checkOptions, either, flag, object, type Rules, rule, text } from '../core/options.js';
+import { accept, priorityRule, type Work } from '../core/call.js';
+import {
+  anything,
+  callback,
+  check,
+  checkOptions,
+  either,
+  finiteNonNegative,
+  flag,
+  object,
+  predicate,
+  type Rules,
+  text,
+} from '../core/options.js';
 import { openStream } from '../core/stream-call.js';
 import type { CallOptions, Context, Handle, StreamItem } from '../core/types.js';
 import { type FallbackContext, fallbackSpec } from '../policies/fallback.js';
@@ -86,7 +98,7 @@ const inCode: Rules = {
   pool: either(text, object),
   registry: registryRule,
   idempotent: flag,
-  ignore: callback,
+  ignore: predicate,
   run: callback,
   stream: callback,
   fallback: either(callback, fallbackSpec.rules.chain as Rules[string]),
@@ -139,6 +151,7 @@ export function define(options: object, { fixed, inner }: Role = {}): Definition
   check(owner, 'run (or stream)', work, callback);
 
   const inPool = work[IN_POOL];
+  if (inPool && stream) throw new TypeError(`${owner}: inWorker gives one answer, so it goes in run and not in stream`);
   const identity = {
     name,
     group,
@@ -153,9 +166,14 @@ export function define(options: object, { fixed, inner }: Role = {}): Definition
   return new Definition(stack, { work: inPool?.(stack.pool) ?? work, fallback, cacheKey, ignore, failWhen });
 }
 
-/** A setting such as `timeoutMs` would be ignored here. The values are for the call and its policies to check. */
-const anything = rule('anything', () => true);
-const callRules: Rules = { signal: anything, priority: anything, partition: anything, cost: anything, data: anything };
+/** For `with`, where a setting such as `timeoutMs` would otherwise be ignored. */
+export const callRules = {
+  signal: anything,
+  priority: priorityRule,
+  partition: anything,
+  cost: finiteNonNegative,
+  data: anything,
+};
 
 /** Each command is a function of its own, and finds the rest here. */
 interface Bound {

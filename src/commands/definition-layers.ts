@@ -42,6 +42,13 @@ export class Judge extends Observer {
   }
 }
 
+/** Within one request, "not found" is an answer like any other. */
+class Answers extends Cache {
+  protected override canStore(): boolean {
+    return true;
+  }
+}
+
 /** Sends a call through the cache that its request has for this command. */
 export class RequestCache extends Observer {
   readonly #stack: Stack;
@@ -57,7 +64,7 @@ export class RequestCache extends Observer {
       frame.inward();
       return;
     }
-    const cache = caches.get(this.#stack) ?? new Cache({ name: this.name, clock: this.clock, ttlMs: Infinity });
+    const cache = caches.get(this.#stack) ?? new Answers({ name: this.name, clock: this.clock, ttlMs: Infinity });
     caches.set(this.#stack, cache);
     frame.branch.enter(routeThrough([cache], frame.route.next));
   }

@@ -80,7 +80,7 @@ export class Definition {
 
   get route(): Route | undefined {
     const { members, hub, identity, monitor } = this.stack;
-    if (hub.closed) return routeThrough([new Closed(identity.name, hub.clock)]);
+    if (hub.closed && !identity.inner) return routeThrough([new Closed(identity.name, hub.clock)]);
     if (this.#builtFor !== members) {
       this.#builtFor = members;
       this.#route = routeThrough(this.members);

@@ -72,6 +72,10 @@ export class Pool {
     this.threads?.refresh();
   }
 
+  get busy(): boolean {
+    return this.#limiters.some(({ busy }) => busy);
+  }
+
   /** The one that new calls go through. */
   limiter(inWorker: boolean): Member {
     return (inWorker ? this.#parts.get('threads') : (this.#parts.get('fleet') ?? this.#parts.get('local'))) as Member;

@@ -2,6 +2,7 @@ import { asPolicy } from '../core/base-policy.js';
 import { disposable } from '../core/listeners.js';
 import { callback, check, checkOptions, clockRule, flag, nonNegative, type Rule, rule, text } from '../core/options.js';
 import type { AnyPolicy, Unsubscribe } from '../core/types.js';
+import { stepsOf } from '../explain/steps.js';
 import { systemClock } from '../runtime/clock.js';
 import { Alerts } from './alerts/alerts.js';
 import { type Health, type HealthOptions, healthOf } from './alerts/health.js';
@@ -40,7 +41,7 @@ export class CommandRegistry implements Registry {
     this.hub.chaosAllowed = options.allowChaos ?? false;
     this.catalog = new Catalog(this.hub);
     this.#alerts = new Alerts(this.hub, () => statisticsOf(this.catalog));
-    this.hub.closers.add(() => Promise.all(Array.from(this.catalog.pools.values(), (pool) => pool.threads?.close())));
+    this.hub.closers.add(() => this.catalog.close());
   }
 
   configure(configuration: Configuration, options: ConfigureOptions = {}): ConfigureResult {
@@ -143,7 +144,7 @@ export class CommandRegistry implements Registry {
   shedWith(policy: AnyPolicy): Unsubscribe {
     const { hub } = this;
     const { members } = asPolicy('shedWith', 'the argument', policy);
-    const repeating = members.find(({ kind }) => kind === 'retry' || kind === 'hedge');
+    const repeating = stepsOf(members).find(({ kind }) => kind === 'retry' || kind === 'hedge');
     if (repeating) throw new TypeError(`shedWith: "${repeating.name}" would repeat commands that are not idempotent`);
     hub.shedders = [...hub.shedders, ...members];
     hub.rewire();

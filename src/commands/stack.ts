@@ -68,7 +68,7 @@ export class Stack {
     this.pool = pool;
     this.semaphore = new Bulkhead({ ...common, maxConcurrent: Infinity });
     this.fallbackSlots = new Slots(hub.clock);
-    this.monitor = new Monitor(hub, identity.name, identity.group, this.semaphore);
+    this.monitor = new Monitor(hub, identity.name, identity.group, this.semaphore, !identity.inner);
     this.#parts = new Parts(common, this.monitor.hear);
   }
 
@@ -104,7 +104,7 @@ export class Stack {
         gated && { open: force === 'open', shedBelow: shedBelow === 'none' ? 'low' : shedBelow },
         busy,
       ),
-      ...this.hub.shedders,
+      ...(this.identity.inner ? [] : this.hub.shedders),
       parts.fit('totalTimeout', MAKE.timeout, totalTimeoutMs < Infinity && { ms: totalTimeoutMs }, busy),
       parts.fit(
         'retry',

@@ -6,7 +6,7 @@ import type { Configuration } from '../commands/settings/types.js';
 import { check, either, rule, text } from '../core/options.js';
 import { parseText } from './parse.js';
 
-export const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_FILE_BYTES = 1024 * 1024;
 
 const REASONS: Readonly<Record<string, string>> = {
   ENOENT: 'there is no such file',

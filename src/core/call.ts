@@ -17,7 +17,8 @@ export function accept(options: CallOptions): CallOptions {
   if ((options as AbortSignal).addEventListener) invalid('seawall', 'options', 'an object such as { signal }', options);
   if (signal && !signal.addEventListener) invalid('seawall', 'signal', 'an AbortSignal', signal);
   if (priority !== undefined) check('seawall', 'priority', priority, priorityRule);
-  return { signal, key, partition, cost, priority, data };
+  // `null` is what a missing header looks like.
+  return { signal, key, partition: partition ?? undefined, cost, priority, data };
 }
 
 export type Work = (context: Context<never>, ...args: never[]) => unknown;

@@ -6,3 +6,6 @@ export function toJson(value: unknown): string {
     return typeof each === 'function' ? '(function)' : each;
   });
 }
+
+/** For numbers that must be numbers on the other side. */
+export const finite = (value: number): number => Math.min(value, Number.MAX_SAFE_INTEGER);

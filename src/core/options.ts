@@ -42,8 +42,14 @@ export const finitePositive: Rule = /* @__PURE__ */ numeric(
   (value) => value > 0 && value < Infinity,
 );
 export const fraction: Rule = numeric('above 0 and at most 1', (value) => value > 0 && value <= 1);
+export const anything: Rule = /* @__PURE__ */ rule('anything', () => true);
 export const flag: Rule = rule('true or false', (value) => typeof value === 'boolean');
 export const callback: Rule = rule('a function', (value) => typeof value === 'function');
+/** An error's class is a function too, and would only fail when the first fault comes. */
+export const predicate: Rule = rule(
+  'a function of the outcome, such as handle(NotFound)',
+  (value) => callback.test(value) && !(Object(value).prototype instanceof Error || value === Error),
+);
 export const text: Rule = rule('a non-empty string', (value) => typeof value === 'string' && value !== '');
 /** An object would be the same key as every other, or as none. */
 export const keyRule: Rule = /* @__PURE__ */ rule(

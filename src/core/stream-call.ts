@@ -1,4 +1,4 @@
-import { captureContext, ignore } from '../runtime/host.js';
+import { captureContext, defer, ignore } from '../runtime/host.js';
 import { onAbort } from '../runtime/signals.js';
 import type { Branch } from './branch.js';
 import { Call, type Work } from './call.js';
@@ -55,6 +55,18 @@ class StreamCall extends Call {
     return { done: true, value: undefined };
   }
 
+  /** Reads that were asked for are answered first. */
+  drop(): void {
+    const last = this.#reads.pop();
+    if (!last) void this.close();
+    else {
+      this.#reads.push((step) => {
+        last(step);
+        defer(() => this.close());
+      });
+    }
+  }
+
   override run<Argument>(branch: Branch, fn: (argument: Argument) => unknown, argument: Argument): void {
     const open = async (): Promise<Result> => {
       const source = (await this.invoke(fn, argument)) as Partial<AsyncIterable<unknown>> | undefined;
@@ -108,6 +120,9 @@ class StreamCall extends Call {
   }
 }
 
+/** Frees what is held for a stream that its reader has let go of without saying so. */
+let dropped: FinalizationRegistry<StreamCall> | undefined;
+
 /** Not a generator, whose `return` would queue behind a read that hangs. */
 export function openStream(
   policy: { readonly route: Route | undefined },
@@ -118,18 +133,21 @@ export function openStream(
   const call = new StreamCall(work, options);
   if (args) call.args = args;
   const context = captureContext();
-  let started = false;
+  // Only the reader's functions hold this, so it is collected when they are.
+  const reader = { started: false };
+  dropped ??= new FinalizationRegistry((unread) => unread.drop());
   return {
     next() {
       const step = call.read();
-      if (!started) {
-        started = true;
+      if (!reader.started) {
+        reader.started = true;
+        dropped?.register(reader, call);
         context.runInAsyncScope(() => call.start(policy.route));
       }
       return step;
     },
     return() {
-      started = true;
+      reader.started = true;
       return call.close();
     },
     [Symbol.asyncIterator]() {

@@ -88,7 +88,7 @@ function defineFor(holder: Holder, method: Method, methodName: string, own: Sect
     name,
     group,
     [streaming ? 'stream' : 'run']: step(method),
-    failWhen: streaming ? undefined : rest.failWhen,
+    failWhen: streaming ? own.failWhen : rest.failWhen,
     // A default fallback must not fall back on itself, nor on the others of its list, which are tried anyway.
     fallback:
       steps.length === 0 || steps.includes(methodName)

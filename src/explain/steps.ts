@@ -2,6 +2,7 @@ import type { Member } from '../core/single-policy.js';
 import type { Backoff } from '../policies/backoff.js';
 import type { BreakerSettings } from '../policies/breaker/options.js';
 import type { BulkheadOptions } from '../policies/bulkhead/bulkhead.js';
+import type { CacheSettings } from '../policies/cache/options.js';
 import type { Partitioned } from '../policies/partitioned.js';
 import { RETRY_BACKOFF, type Retry } from '../policies/retry/retry.js';
 
@@ -80,6 +81,17 @@ export function isInjecting(member: Member): boolean {
   return !!enabled && !!rate && member.clock.wallTime() < Number(expiresAt);
 }
 
+function describeCache({ ttlMs, staleIfErrorMs, staleWhileRevalidateMs }: CacheSettings): string {
+  const time = (ms: number): string => (ms === Infinity ? 'ever' : duration(ms));
+  return [
+    typeof ttlMs === 'number' ? `fresh for ${time(ttlMs)}` : 'each value has its own expiry',
+    staleWhileRevalidateMs && `stale for ${time(staleWhileRevalidateMs)} while it is refreshed`,
+    staleIfErrorMs && `stale for ${time(staleIfErrorMs)} after a fault`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
 const percent = (share = 0): string => `${Math.round(share * 1_000) / 10}%`;
 
 /** One line on what a policy does with its settings. */
@@ -106,8 +118,7 @@ export function describe(member: Member): string {
     case 'rateLimit':
       return `${settings.rate} per ${duration(settings.perMs as number)}`;
     case 'cache':
-      if (typeof settings.ttlMs !== 'number') return 'each value has its own expiry';
-      return `fresh for ${settings.ttlMs === Infinity ? 'ever' : duration(settings.ttlMs)}`;
+      return describeCache(settingsOf(member));
     case 'fallback':
       return settings.chain
         ? `a chain of ${settingsOf<{ chain: unknown[] }>(member).chain.length}`

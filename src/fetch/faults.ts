@@ -1,5 +1,7 @@
 // What HTTP says about faults and about sending a request again (RFC 9110, sections 9.2.2 and 10.2.3).
 
+import { release } from './response.js';
+
 /**
  * A response that counts as a fault, as events and fallbacks see it. The caller gets the response itself, which has
  * its URL and headers and so is kept out of anything that may be logged.
@@ -13,6 +15,19 @@ export class HttpStatusError extends Error {
     super(`${origin} answered ${status}`);
     this.status = status;
   }
+}
+
+/**
+ * Gives back a 2xx response. Any other has its body released and becomes an error, which is how a command that fetches
+ * learns of a fault.
+ * @throws {HttpStatusError} With the `status`.
+ * @example
+ * const user = await ensureOk(await fetch(url, { signal })).json();
+ */
+export function ensureOk(response: Response): Response {
+  if (response.ok) return response;
+  release(response);
+  throw new HttpStatusError(URL.canParse(response.url) ? new URL(response.url).origin : 'The server', response.status);
 }
 
 export const isFaultStatus = ({ status }: Response): boolean =>

@@ -1,2 +1,2 @@
-export { HttpStatusError } from './faults.js';
+export { ensureOk, HttpStatusError } from './faults.js';
 export { type Fetch, type ResilientFetch, type ResilientFetchOptions, resilientFetch } from './resilient-fetch.js';

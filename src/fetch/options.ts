@@ -54,7 +54,7 @@ export function commandOptionsOf(options: ResilientFetchOptions): Section {
   );
   if (balance && !endpoints) throw new TypeError(`${OWNER}: balance needs endpoints`);
   const given = rest as Section;
-  if (given.cache || given.cacheKey)
+  if (given.cache || given.cacheKey || given.requestCache)
     throw new TypeError(
       `${OWNER}: cache is not allowed, since a response belongs to one user. Cache what you read from it`,
     );

@@ -3,7 +3,7 @@ import { ignore } from '../runtime/host.js';
 import { onAbort } from '../runtime/signals.js';
 import { headersOf } from './secrets.js';
 
-export const MAX_KEPT_BYTES = 1024 * 1024;
+const MAX_KEPT_BYTES = 1024 * 1024;
 /** A body that takes longer to read is being produced as it goes, and the server may be waiting for its start. */
 const BODY_WAIT_MS = 50;
 

@@ -1,9 +1,8 @@
-import { define } from '../commands/command.js';
+import { callRules, define } from '../commands/command.js';
 import type { Definition } from '../commands/definition.js';
-import { asRegistry, type CommandRegistry, createRegistry } from '../commands/registry.js';
+import { asRegistry, type CommandRegistry, createRegistry, type Registry } from '../commands/registry.js';
 import type { Section } from '../commands/settings/shape.js';
-import { priorityRule } from '../core/call.js';
-import { checkOptions, decide, nonNegative, rule } from '../core/options.js';
+import { checkOptions, decide } from '../core/options.js';
 import type { CallOptions, Context, Policy } from '../core/types.js';
 import type { FallbackContext } from '../policies/fallback.js';
 import { timeout } from '../policies/timeout.js';
@@ -54,7 +53,10 @@ function nameOf(given: string | undefined, registry: CommandRegistry): string {
   return name;
 }
 
-const callRules = { priority: priorityRule, cost: nonNegative, data: rule('anything', () => true) };
+/** For each registry, one on the side in which every named client has defined a command. */
+const rehearsals = new WeakMap<CommandRegistry, Registry>();
+
+const { priority, cost, data } = callRules;
 
 const send = ({ signal }: Context, exchange: Exchange, url: URL): Promise<Answered> => exchange.send(url, signal);
 
@@ -74,8 +76,10 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
   });
 
   if (!options.endpoints) {
-    // Origins get their commands later, and a mistake in the settings must not wait for the first call.
-    define({ ...forOrigin('*'), registry: createRegistry() });
+    // Origins get their commands later, and a mistake or a clash of names must not wait for the first call.
+    const rehearsal = rehearsals.get(registry) ?? createRegistry();
+    rehearsals.set(registry, rehearsal);
+    define({ ...forOrigin('*'), registry: options.name === undefined ? createRegistry() : rehearsal });
     const origins = new Origins(registry, options.maxOrigins ?? 1_000, (origin) =>
       define({ ...forOrigin(origin), fallback }),
     );
@@ -174,7 +178,7 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
   const withOptions = (callOptions?: FetchCallOptions): ResilientFetch =>
     Object.assign((input: string | URL | Request, init?: RequestInit) => call(input, init, callOptions), {
       with(more: FetchCallOptions) {
-        checkOptions('fetch.with', more, callRules);
+        checkOptions('fetch.with', more, { priority, cost, data });
         return withOptions({ ...callOptions, ...more });
       },
     });

@@ -14,7 +14,9 @@ export interface Family {
   points(snapshot: Snapshot): Point[];
 }
 
-export const labelsOf = ({ name, group }: CommandSnapshot): Labels => ({ command: name, group });
+/** An endpoint's calls are attempts of another command, so a sum must be able to leave them out. */
+export const labelsOf = ({ name, group, inner }: Pick<CommandSnapshot, 'name' | 'group' | 'inner'>): Labels =>
+  inner ? { command: name, group, inner: 'true' } : { command: name, group };
 
 function perCommand(
   type: Family['type'],

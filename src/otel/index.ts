@@ -10,7 +10,7 @@ import { asRegistry, type Registry, registryRule } from '../commands/registry.js
 import { disposable } from '../core/listeners.js';
 import { checkOptions, flag, withMethods } from '../core/options.js';
 import type { Unsubscribe } from '../core/types.js';
-import { DURATION_BOUNDS_MS, FAMILIES, type Labels } from '../metrics/families.js';
+import { DURATION_BOUNDS_MS, FAMILIES, type Labels, labelsOf } from '../metrics/families.js';
 import { AttemptSpan, CallSpan, type Tracing } from './spans.js';
 
 export interface OtelOptions {
@@ -92,7 +92,8 @@ export function instrument(options: OtelOptions = {}): Unsubscribe {
     const { command, group, outcome, fallback, attempts, durationMs } = call;
     if (spans && !registry.catalog.watched.has(command))
       tracing.ending.set(command, { command, outcome, fallback, attempts, durationMs });
-    duration.record(durationMs / 1_000, attributesOf({ command, group, outcome }));
+    const inner = registry.catalog.stacks.get(command)?.identity.inner;
+    duration.record(durationMs / 1_000, attributesOf({ ...labelsOf({ name: command, group, inner }), outcome }));
   });
   const tracer: typeof hub.tracer = (command) => ({
     call: new CallSpan(tracing, command),

@@ -3,7 +3,7 @@ import { WorkContext } from '../core/call.js';
 import { FALLBACK, FallbackError } from '../core/errors.js';
 import type { FallbackErrorEvent, FallbackEvent, Hooks, RejectEvent } from '../core/events.js';
 import type { Frame } from '../core/frame.js';
-import { callback, count, rule } from '../core/options.js';
+import { anything, callback, count, predicate, rule } from '../core/options.js';
 import { causeOf, LazyFailure, type Result, success, toOutcome } from '../core/result.js';
 import { SinglePolicy, type Spec } from '../core/single-policy.js';
 import type { CommonOptions, Context, Handle, Outcome, Policy, Updatable } from '../core/types.js';
@@ -51,13 +51,13 @@ export const fallbackSpec: Spec<FallbackOptions, typeof defaults> = {
   kind: 'fallback',
   defaults,
   rules: {
-    value: rule('anything', () => true),
+    value: anything,
     run: callback,
     chain: rule(
       'a list of one or more functions',
       (value) => Array.isArray(value) && value.length > 0 && [...value].every(callback.test),
     ),
-    handle: callback,
+    handle: predicate,
     maxConcurrent: count(1),
     discard: callback,
     onFallback: callback,

@@ -1,7 +1,7 @@
 import { Branch } from '../core/branch.js';
 import type { HedgeEvent, Hooks } from '../core/events.js';
 import type { Frame } from '../core/frame.js';
-import { callback, nonNegative, numeric } from '../core/options.js';
+import { callback, nonNegative, numeric, predicate } from '../core/options.js';
 import { type Failure, finalFailure, type Result, unwanted } from '../core/result.js';
 import { SinglePolicy, type Spec } from '../core/single-policy.js';
 import type { CommonOptions, Handle, Policy, Updatable } from '../core/types.js';
@@ -31,7 +31,7 @@ export const hedgeSpec: Spec<HedgeOptions, typeof defaults> = {
   rules: {
     delayMs: nonNegative,
     hedges: numeric('a whole number from 0 to 100', (value) => Number.isInteger(value) && value >= 0 && value <= 100),
-    handle: callback,
+    handle: predicate,
     budget: budgetRule,
     discard: callback,
     onHedge: callback,

@@ -128,8 +128,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof default
   }
 
   #tenantOf(given: string | undefined): Tenant {
-    // `null` is what a missing header looks like.
-    if (given !== undefined && given !== null) {
+    if (given !== undefined) {
       check(this.name, 'partition', given, keyRule);
       const partition = String(given);
       const place = this.#places.get(partition);

@@ -22,7 +22,7 @@ export interface TimeoutPolicy<T = unknown> extends Policy<never, T, TimeoutEven
 
 const defaults = { strategy: 'pessimistic', idleMs: Infinity } as const;
 
-export const timeoutSpec: Spec<TimeoutOptions, typeof defaults> = {
+const timeoutSpec: Spec<TimeoutOptions, typeof defaults> = {
   kind: 'timeout',
   defaults,
   required: ['ms'],

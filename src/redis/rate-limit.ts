@@ -1,5 +1,6 @@
 import { RateLimitError } from '../core/errors.js';
 import type { Frame } from '../core/frame.js';
+import { finite } from '../core/json.js';
 import { routeThrough } from '../core/layer.js';
 import { check, finiteNonNegative } from '../core/options.js';
 import { SinglePolicy } from '../core/single-policy.js';
@@ -79,8 +80,6 @@ interface Ask {
   /** Unset if Redis did not answer. */
   waitMs: number | undefined;
 }
-
-const finite = (value: number): number => Math.min(value, Number.MAX_SAFE_INTEGER);
 
 export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLimitOptions, typeof rateLimitDefaults> {
   readonly waits = true;

@@ -6,6 +6,7 @@ import { callback, checkOptions } from '../core/options.js';
 import { failure, isRefusal } from '../core/result.js';
 import type { AnyPolicy, Priority } from '../core/types.js';
 import { stepsOf } from '../explain/steps.js';
+import { problemOf } from './problem.js';
 
 export interface GuardOptions<Request> {
   /** The tenant or client, for a `partitioned` policy. Default: none. No forwarding header is ever read for you. */
@@ -34,16 +35,10 @@ const UNFIT: Readonly<Record<string, string>> = {
     'cannot stop a handler; bound the wait with queueTimeoutMs, and put timeouts on the calls that the handler makes',
 };
 
-function refusalOf(error: SeawallError): Refusal {
-  const [status, title] =
-    error.code === RATE_LIMIT ? ([429, 'Too Many Requests'] as const) : ([503, 'Service Unavailable'] as const);
-  const headers = {
-    'content-type': 'application/problem+json',
-    'retry-after': String(Math.max(1, Math.ceil((error.retryAfterMs ?? 0) / 1_000))),
-    'cache-control': 'no-store',
-  };
-  return { error, status, headers, body: JSON.stringify({ type: 'about:blank', title, status }) };
-}
+const refusalOf = (error: SeawallError): Refusal => ({
+  error,
+  ...problemOf(error.code === RATE_LIMIT ? 429 : 503, error.retryAfterMs),
+});
 
 export class Admission<Request> {
   readonly #policy: BasePolicy;

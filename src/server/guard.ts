@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { warn } from '../core/listeners.js';
 import type { AnyPolicy } from '../core/types.js';
 import { isThenable } from '../runtime/host.js';
 import { Admission, type GuardOptions, type Refusal } from './admission.js';
+import { sendFailure, sendProblem } from './answers.js';
 import { departureOf, endOf } from './connection.js';
 
 export interface NodeGuardOptions<Request = IncomingMessage, Response = ServerResponse> extends GuardOptions<Request> {
@@ -16,15 +16,7 @@ export type Middleware<Request = IncomingMessage, Response = ServerResponse> = (
   next: (error?: unknown) => unknown,
 ) => void;
 
-function refuse({ status, headers, body }: Refusal, _: IncomingMessage, response: ServerResponse): void {
-  response.writeHead(status, { ...headers, 'content-length': body.length }).end(body);
-}
-
-function fail(response: ServerResponse, error: unknown): void {
-  warn('A guarded request failed', error);
-  if (!response.headersSent) response.writeHead(500, { 'content-length': 0 }).end();
-  else if (!response.writableEnded) response.destroy();
-}
+const refuse = (refusal: Refusal, _: IncomingMessage, response: ServerResponse): void => sendProblem(response, refusal);
 
 /**
  * Middleware for node:http and Express that lets a request through only if the policy admits it. A rate limit answers
@@ -45,9 +37,9 @@ export function guard<
       const ended = endOf(response, left);
       try {
         const returned = response.writableEnded ? undefined : next();
-        if (isThenable(returned)) returned.then(undefined, (error) => fail(response, error));
+        if (isThenable(returned)) returned.then(undefined, (error) => sendFailure(response, error));
       } catch (error) {
-        fail(response, error);
+        sendFailure(response, error);
       }
       return ended;
     };
@@ -55,7 +47,7 @@ export function guard<
       .run(request, left, serve)
       .then((refusal) => refusal && !response.headersSent && respond(refusal, request, response))
       // A `next` that takes no error is the handler itself, and calling it would let the request through.
-      .catch((error: unknown) => (next.length > 0 ? next(error) : fail(response, error)))
-      .catch((error: unknown) => fail(response, error));
+      .catch((error: unknown) => (next.length > 0 ? next(error) : sendFailure(response, error)))
+      .catch((error: unknown) => sendFailure(response, error));
   };
 }

@@ -74,6 +74,7 @@ export async function copyOfSources(): Promise<Project> {
     'src',
     'scripts',
     'docs',
+    'examples',
     'package.json',
     'package-lock.json',
     'tsconfig.json',

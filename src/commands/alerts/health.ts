@@ -1,4 +1,4 @@
-import { isOpen, type Snapshot } from '../stats/snapshot.js';
+import { type CommandSnapshot, isOpen, type Snapshot } from '../stats/snapshot.js';
 
 export interface HealthOptions {
   /**
@@ -19,9 +19,14 @@ export interface Health {
 export function healthOf({ commands, groups, alerts }: Snapshot, closed: boolean, requires: readonly string[]): Health {
   const open = Object.values(commands).filter(({ state }) => isOpen(state));
   // A process that is out of service gets no calls, so one of them could never be the probe.
-  const lacking = open.some(
-    ({ name, group, state }) => state !== 'half-open' && (requires.includes(name) || requires.includes(group)),
-  );
+  const isOut = ({ state }: CommandSnapshot): boolean => isOpen(state) && state !== 'half-open';
+  const lacking = requires.some((name) => {
+    const members = groups[name]?.commands.flatMap((each) => commands[each] ?? []) ?? [];
+    // Endpoints stand in for each other.
+    const endpoints = members.filter(({ inner }) => inner);
+    const needed = [commands[name] ?? [], members.filter(({ inner }) => !inner)].flat();
+    return needed.some(isOut) || (endpoints.length > 0 && endpoints.every(isOut));
+  });
   const reasons = [
     ...(closed ? ['shutting down'] : []),
     ...open.map(({ name, state }) => `the circuit of ${name} is ${state}`),

@@ -73,6 +73,9 @@ export function sectionOf(node: Node): Section {
   return newSection(Object.fromEntries(entries));
 }
 
+/** A method of a cache's store, and one of a budget: two of those are not the same however alike they look. */
+const STATEFUL = ['get', 'withdraw'];
+
 /** Whether two sets of settings say the same. Functions count as equal, since each definition makes its own. */
 export function sameSettings(a: unknown, b: unknown): boolean {
   if (typeof a === 'function') return typeof b === 'function';
@@ -81,7 +84,7 @@ export function sameSettings(a: unknown, b: unknown): boolean {
   if (a instanceof Date) return Number(a) === Number(b);
   const isData = (value: object): boolean =>
     [null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value));
-  if (!isData(a) || !isData(b)) return false;
+  if (!isData(a) || !isData(b) || STATEFUL.some((name) => typeof (a as Section)[name] === 'function')) return false;
   const names = Object.keys(a);
   return (
     names.length === Object.keys(b).length &&

@@ -1,6 +1,7 @@
 import { checkSpec, mergeOptions } from '../../core/single-policy.js';
 import type { Priority } from '../../core/types.js';
 import { budgetDefaults } from '../../policies/retry/budget.js';
+import { retriesOf } from '../../policies/retry/retry.js';
 import { host } from '../../runtime/host.js';
 import { merge, type Node, type Origin, plainValue, type SettingsLayer } from './layers.js';
 import { type PartName, specOf } from './schema.js';
@@ -95,6 +96,11 @@ export function resolveCommand({ name, group, idempotent, code, fixed }: Identit
   const tree = merge([BUILT_IN, ...sources.commandLayers(name, group, codeLayer, idempotent ? [] : REPEATS), ...last]);
   const children = tree.children as Map<string, Node>;
   const problems: ConfigError[] = [];
+  for (const setting of Object.keys(fixed ?? {})) {
+    const path = `commands.${name}.${setting}`;
+    if (sources.sets(name, setting))
+      problems.push(new ConfigError(`${path} has no effect on this command; set it on the group ${group}`, path));
+  }
   for (const [setting, node] of children) {
     const problem = node.value === undefined && problemOf(name, setting, plainValue(node));
     if (!problem) continue;
@@ -140,8 +146,7 @@ function inheritedOptions(name: string, given: PartOptions): PartOptions {
   }
   if (name === 'breaker' && given.windowCalls && all.minimumCalls)
     all.minimumCalls = Math.min(all.minimumCalls as number, given.windowCalls as number);
-  if (name === 'retry')
-    Object.assign(all, { retries: Array.isArray(given.delay) ? given.delay.length : 3, fitDeadline: true });
+  if (name === 'retry') Object.assign(all, { retries: retriesOf(given), fitDeadline: true });
   if (REPEATS.includes(name as PartName)) all.budget = { ...budgetDefaults };
   return Object.fromEntries(Object.entries(all).filter(([option]) => !(option in given)));
 }

@@ -1,6 +1,7 @@
 import { seedRule, shareRule } from '../../chaos/inject.js';
 import { PRIORITIES } from '../../core/call.js';
 import {
+  anything,
   count,
   finiteNonNegative,
   finitePositive,
@@ -9,7 +10,6 @@ import {
   positive,
   type Rule,
   type Rules,
-  rule,
 } from '../../core/options.js';
 import type { Spec } from '../../core/single-policy.js';
 import { backoffRule } from '../../policies/backoff.js';
@@ -145,7 +145,7 @@ export const commandFields: Shapes = {
         errorRate: share(shareRule),
         delayMs: duration(finiteNonNegative),
         delayRate: share(shareRule),
-        result: exactly(rule('anything', () => true)),
+        result: exactly(anything),
         resultRate: share(shareRule),
         seed: number(seedRule),
       }),
@@ -167,7 +167,7 @@ export const poolFields: Shapes = {
 
 export const commandShape: Shape = section(commandFields);
 export const poolShape: Shape = section(poolFields);
-export const commandWithPoolShape: Shape = section({ ...commandFields, pool: poolShape });
+const commandWithPoolShape: Shape = section({ ...commandFields, pool: poolShape });
 
 export const versionShape: Shape = number(
   numeric('1, the only format that this release reads', (value) => value === 1),

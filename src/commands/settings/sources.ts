@@ -74,6 +74,11 @@ export class Sources {
     return [...layers(false), ...layers(true)];
   }
 
+  /** Whether an entry for this very command has the setting. */
+  sets(command: string, setting: string): boolean {
+    return this.all.some((source) => setting in (entryOf(source, 'commands', command) ?? {}));
+  }
+
   poolLayers(name: string, code: SettingsLayer): SettingsLayer[] {
     const layers = (override: boolean): SettingsLayer[] => [
       ...this.#layers(override, 'defaults', ({ document }) => document.defaults?.pool as Section | undefined),

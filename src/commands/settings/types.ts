@@ -36,7 +36,7 @@ export interface ChaosSettings {
 export interface CommandSettings {
   /** For one attempt, its wait in the pool's queue included. Default: 1,000. */
   readonly timeoutMs?: number | undefined;
-  /** For all attempts and the waits between them. Default: none. */
+  /** For all attempts and the waits between them; for a stream, until its first item. Default: none. */
   readonly totalTimeoutMs?: number | undefined;
   /** For each item of a stream after the first. Default: none. */
   readonly idleMs?: number | undefined;

@@ -31,13 +31,16 @@ export class Monitor {
   readonly group: string;
   /** A command's own limit, to tell its refusals from the pool's. */
   readonly semaphore: Member | undefined;
+  /** Whether a shutdown waits for its calls and cancels them. Those of a watched policy or an endpoint are not its own. */
+  readonly drained: boolean;
   readonly meter = new Meter(10_000);
   readonly recorder: Recorder;
   readonly verdict: Verdict;
   /** The latest last. */
   readonly changes: StateChange[] = [];
 
-  constructor(hub: Hub, name: string, group: string, semaphore?: Member) {
+  constructor(hub: Hub, name: string, group: string, semaphore?: Member, drained = false) {
+    this.drained = drained;
     this.hub = hub;
     this.name = name;
     this.group = group;

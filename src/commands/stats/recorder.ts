@@ -65,12 +65,11 @@ export class Recorder extends Observer<Visit> {
   }
 
   enter(frame: Frame<Visit>): void {
-    const { hub, semaphore } = this.#monitor;
+    const { hub, drained } = this.#monitor;
     frame.state = {
       startedAt: this.clock.now(),
       request: ambient.request?.(),
-      // A watched policy has no semaphore, and its calls are not the registry's to cancel.
-      place: semaphore && hub.calls.add(frame.call),
+      place: drained ? hub.calls.add(frame.call) : undefined,
       firstItemAt: undefined,
       outcome: undefined,
       fault: undefined,

@@ -7,6 +7,7 @@ import {
   nonNegative,
   numeric,
   positive,
+  predicate,
   type Resolved,
 } from '../../core/options.js';
 import type { Spec } from '../../core/single-policy.js';
@@ -67,7 +68,7 @@ export const breakerSpec: Spec<CircuitBreakerOptions, typeof breakerDefaults> = 
     slowCallRate: fraction,
     breakMs: either(nonNegative, backoffRule),
     probes: calls,
-    handle: callback,
+    handle: predicate,
     onBreak: callback,
     onHalfOpen: callback,
     onReset: callback,

@@ -73,6 +73,10 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
     return awaitable(this.#shelf.clear());
   }
 
+  stopRefreshing(): void {
+    this.#loads.revokeAll();
+  }
+
   enter(frame: Frame<Lookup>): void {
     const { key, partition } = frame.call.options;
     if (key === undefined || frame.call.streaming) {
@@ -130,6 +134,11 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
       this.#shelf = this.#newShelf();
     } else if (this.#shelf instanceof StoreShelf) this.#shelf.limit.update({ ms: storeTimeoutMs });
     else if (maxEntries !== previous.maxEntries) (this.#shelf as MemoryShelf).resize(maxEntries);
+  }
+
+  /** "Not found" is likely to change soon, and a store cannot tell it from a miss. */
+  protected canStore(value: unknown): boolean {
+    return value !== null && value !== undefined;
   }
 
   #newShelf(): Shelf {
@@ -216,7 +225,7 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
 
   #store(id: string, value: unknown): void {
     const { ttlMs, expiresAt, when } = this.settings;
-    if (value === null || value === undefined || (when && !decide(this.name, 'when', when, value))) return;
+    if (!this.canStore(value) || (when && !decide(this.name, 'when', when, value))) return;
     const option = ttlMs ?? expiresAt;
     const lifetime = typeof option === 'function' ? option(value) : option;
     if (ttlMs === undefined) check(this.name, 'the result of expiresAt', lifetime, dateRule);

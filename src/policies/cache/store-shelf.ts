@@ -1,4 +1,5 @@
 import type { StoreErrorEvent } from '../../core/events.js';
+import { finite } from '../../core/json.js';
 import type { Clock } from '../../runtime/clock.js';
 import { ignore } from '../../runtime/host.js';
 import type { TimeoutPolicy } from '../timeout.js';
@@ -27,8 +28,6 @@ interface Traffic {
   /** Writes go out one at a time, so that a slow `set` cannot land after a `delete`. */
   lastWrite?: Promise<unknown>;
 }
-
-const finite = (ms: number): number => Math.min(ms, Number.MAX_SAFE_INTEGER);
 
 /** A user's store, with a time limit on every operation and its failures turned into events. */
 export class StoreShelf implements Shelf {

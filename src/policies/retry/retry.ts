@@ -1,7 +1,7 @@
 import { CIRCUIT_OPEN } from '../../core/errors.js';
 import type { GiveUpEvent, Hooks, RetryEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
-import { callback, check, count, either, flag, nonNegative, rule } from '../../core/options.js';
+import { callback, check, count, either, flag, nonNegative, predicate, rule } from '../../core/options.js';
 import { codeOf, type Failure, finalFailure, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy, type Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Handle, Outcome, Policy, Updatable } from '../../core/types.js';
@@ -54,7 +54,7 @@ export const retrySpec: Spec<RetryOptions, typeof defaults> = {
   rules: {
     retries: count(0),
     delay: either(nonNegative, waitList, backoffRule, callback),
-    handle: callback,
+    handle: predicate,
     budget: budgetRule,
     fitDeadline: flag,
     beforeRetry: callback,
@@ -63,6 +63,9 @@ export const retrySpec: Spec<RetryOptions, typeof defaults> = {
     onGiveUp: callback,
   },
 };
+
+export const retriesOf = ({ retries, delay }: RetryOptions): number =>
+  retries ?? (Array.isArray(delay) ? delay.length : 3);
 
 const isCircuitOpen = (result: Failure): boolean => codeOf(result) === CIRCUIT_OPEN;
 
@@ -78,8 +81,7 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
   }
 
   get retries(): number {
-    const { retries, delay } = this.settings;
-    return retries ?? (Array.isArray(delay) ? delay.length : 3);
+    return retriesOf(this.settings);
   }
 
   get waits(): boolean {

@@ -1,3 +1,4 @@
+import { finite } from '../../core/json.js';
 import { CircuitBreaker } from '../../policies/breaker/breaker.js';
 import type { CircuitBreakerEvent, CircuitBreakerOptions } from '../../policies/breaker/options.js';
 import { building } from '../../policies/partitioned.js';
@@ -121,13 +122,12 @@ export class FleetBreaker extends CircuitBreaker implements Member {
   #input(): SyncInput {
     const { consecutiveFailures, failureRate, minimumCalls, windowMs, windowCalls, slowCallMs, slowCallRate } =
       this.settings;
-    const finite = (value: number | undefined): number | undefined => value && Math.min(value, Number.MAX_SAFE_INTEGER);
     return {
       command: this.#command,
       version: this.#known?.version ?? '',
       report: this.#report,
       rule: {
-        consecutiveFailures: finite(consecutiveFailures),
+        consecutiveFailures: consecutiveFailures && finite(consecutiveFailures),
         failureRate,
         minimumCalls: finite(Math.min(minimumCalls, windowCalls ?? Infinity)),
         windowMs: Math.min(windowMs, DAY_MS),
