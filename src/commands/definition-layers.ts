@@ -22,10 +22,6 @@ export class Judge extends Observer {
     this.#failWhen = failWhen;
   }
 
-  enter(frame: Frame): void {
-    frame.inward();
-  }
-
   exit(frame: Frame, result: Result): void {
     frame.outward(frame.branch.cancelled ? result : this.#judge(frame, result));
   }

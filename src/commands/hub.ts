@@ -30,8 +30,7 @@ export class Hub {
   readonly clock: Clock;
   readonly events: RegistryEvents;
   /** The calls that have not ended for their callers. */
-  readonly calls = new List<Call>(() => this.onIdle?.());
-  onIdle: (() => void) | undefined;
+  readonly calls = new List<Call>();
   closed = false;
   /** What a shutdown must stop once the calls have ended. */
   readonly closers = new Set<() => unknown>();

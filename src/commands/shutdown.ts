@@ -22,7 +22,7 @@ export class Shutdown {
   constructor(hub: Hub) {
     this.#hub = hub;
     this.#result = new Promise<void>((resolve) => {
-      hub.onIdle = this.#endGrace = resolve;
+      hub.calls.onEmpty = this.#endGrace = resolve;
     }).then(() => this.#finish());
   }
 

@@ -55,22 +55,30 @@ export class Branch {
   /** Goes through the layers of `route`, and at its end runs the work. */
   enter(route: Route | undefined): void {
     this.interrupt = undefined;
-    if (this.cancelled) this.receive(this.cancelled);
-    else if (!route) this.call.attempt(this);
-    else {
-      const frame = new Frame(this, route, this.tip);
+    if (this.cancelled) {
+      this.receive(this.cancelled);
+      return;
+    }
+    for (let step = route; step; step = step.next) {
+      const frame = new Frame(this, step, this.tip);
       this.tip = frame;
+      if (!step.enter || step.skips.enter) continue;
       try {
-        route.enter.call(route.layer, frame);
+        step.enter.call(step.layer, frame);
       } catch (error) {
         frame.outward(finalFailure(error));
       }
+      return;
     }
+    this.call.attempt(this);
   }
 
   /** Gives a result to the innermost frame; with none left, to the owner; with no owner, to the caller. */
   receive(result: Result): void {
     this.interrupt = undefined;
+    if (result.ok && !result.fault) {
+      while (this.tip?.route.skips.success && this.tip.state === undefined) this.tip = this.tip.outer;
+    }
     const frame = this.tip ?? this.owner;
     try {
       if (frame) frame.route.exit.call(frame.route.layer, frame, result, this);

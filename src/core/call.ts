@@ -114,13 +114,16 @@ export class Call {
     this.start(route);
     const { borrowed } = this;
     this.borrowed = false;
-    return typeof borrowed === 'object' ? borrowed : Promise.resolve(this.rest());
+    return typeof borrowed === 'object'
+      ? borrowed
+      : this.result?.ok
+        ? Promise.resolve(this.result.value)
+        : this.pending();
   }
 
   start(route: Route | undefined): void {
     const { signal } = this;
-    if (signal?.aborted) this.abort(failure(signal.reason));
-    else if (signal) this.watch = onAbort(signal, () => this.abort(failure(signal.reason)));
+    if (signal) this.heed(signal);
     this.root.enter(route);
   }
 
@@ -178,23 +181,31 @@ export class Call {
 
   protected deliver(result: Result): void {
     if (result.ok) this.resolve?.(result.value);
+    else if (this.reject) this.rejectSoon(result);
+  }
+
+  // Closures stand in methods of their own, because a method that may make one pays for its scope on every call.
+
+  private heed(signal: AbortSignal): void {
+    if (signal.aborted) this.abort(failure(signal.reason));
+    else this.watch = onAbort(signal, () => this.abort(failure(signal.reason)));
+  }
+
+  private rejectSoon(result: Failure): void {
     // Rejecting before the caller has awaited sends the runtime down its slow unhandled-rejection path.
-    else if (this.reject) defer(() => this.reject?.(result.error));
+    defer(() => this.reject?.(result.error));
+  }
+
+  private pending(): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+      if (this.result) this.deliver(this.result);
+    });
   }
 
   private resume(branch: Branch, result: Result, lent: boolean): unknown {
     branch.receive(result);
-    return lent && this.rest();
-  }
-
-  /** The value, if the call has one by now, and otherwise a promise of how it ends. */
-  private rest(): unknown {
-    const { result } = this;
-    if (result?.ok) return result.value;
-    return new Promise((resolve, reject) => {
-      this.resolve = resolve;
-      this.reject = reject;
-      if (result) this.deliver(result);
-    });
+    return lent && (this.result?.ok ? this.result.value : this.pending());
   }
 }

@@ -16,7 +16,11 @@ export interface Layer<State = unknown> {
   /** Whether it holds something (a slot, a break, spent tokens) that would be lost if it were dropped. */
   readonly busy?: boolean;
 
-  enter(frame: Frame<State>): void;
+  /** Steps in which it would do nothing. Each one that is left out saves a twentieth of a call. */
+  readonly skips?: Skips;
+
+  /** Without it the call goes straight inward. */
+  enter?(frame: Frame<State>): void;
   /** What the frame sent inward, ran or forked has ended. `branch` is where it ran. */
   exit(frame: Frame<State>, result: Result, branch: Branch): void;
   /** Nobody will get this result, so what it holds should be released. */
@@ -27,6 +31,15 @@ export interface Layer<State = unknown> {
   flow?(frame: Frame<State>, waiting: boolean, branch: Branch): void;
 }
 
+/** A layer may change these when its settings change. */
+export interface Skips {
+  enter: boolean;
+  /** `exit`, for a value that is no fault, if the frame has no state. */
+  success: boolean;
+}
+
+const NO_SKIPS: Skips = { enter: false, success: false };
+
 /** The layers still ahead of a call, outermost first. Routes never change, so a call keeps the one it began on. */
 export interface Route {
   readonly layer: Layer;
@@ -34,11 +47,12 @@ export interface Route {
   /** The layer's own methods. Looking them up on a dozen classes at every step would cost a third of a call. */
   readonly enter: Layer['enter'];
   readonly exit: Layer['exit'];
+  readonly skips: Skips;
 }
 
 export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {
   return layers.reduceRight<Route | undefined>(
-    (next, layer) => ({ layer, next, enter: layer.enter, exit: layer.exit }),
+    (next, layer) => ({ layer, next, enter: layer.enter, exit: layer.exit, skips: layer.skips ?? NO_SKIPS }),
     rest,
   );
 }

@@ -27,7 +27,6 @@ export abstract class Observer<State = unknown> implements Member {
     return NO_SETTINGS;
   }
 
-  abstract enter(frame: Frame<State>): void;
   abstract exit(frame: Frame<State>, result: Result, branch: Branch): void;
 
   on(): Unsubscribe {

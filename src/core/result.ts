@@ -1,5 +1,6 @@
 // Inside a stack, failures travel as values. Only the end of a call turns one into a rejection.
 
+import type { Clock } from '../runtime/clock.js';
 import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT } from './errors.js';
 import type { Outcome } from './types.js';
 
@@ -12,6 +13,9 @@ export interface Success {
   readonly cached?: true;
   /** The fault that a stale value stands in for. */
   readonly replaces?: Result;
+  /** When the work ended, once a layer has asked, and on which clock. */
+  endedAt?: number | undefined;
+  timedBy?: Clock | undefined;
 }
 
 export interface Failure {
@@ -28,7 +32,7 @@ export interface Failure {
 /** An {@link Outcome} as the layers see it. */
 export type Result = Success | Failure;
 
-export const success = (value: unknown): Success => ({ ok: true, value });
+export const success = (value: unknown): Success => ({ ok: true, value, endedAt: undefined, timedBy: undefined });
 export const failure = (error: unknown): Failure => ({ ok: false, error });
 export const finalFailure = (error: unknown): Failure => ({ ok: false, error, final: true });
 
@@ -58,12 +62,14 @@ export class LazyFailure implements Failure {
 function withoutStack(build: () => Error): Error {
   const limit = Error.stackTraceLimit;
   try {
-    Error.stackTraceLimit = 0;
+    // With 0, V8 would still begin to walk it.
+    Error.stackTraceLimit = undefined as never;
   } catch {
     return build(); // Frozen intrinsics.
   }
   const error = build();
   Error.stackTraceLimit = limit;
+  error.stack = `${error.name}: ${error.message}`;
   return error;
 }
 
@@ -74,7 +80,7 @@ export function unwanted(why: string): Failure {
 
 /** The plain form that user code sees. */
 export function toOutcome(result: Result): Outcome {
-  return result.ok ? success(result.value) : failure(result.error);
+  return result.ok ? { ok: true, value: result.value } : failure(result.error);
 }
 
 /** What stands as the `cause` of an error that this fault led to. */
@@ -90,4 +96,14 @@ export function codeOf(result: Failure): unknown {
 export function isRefusal(result: Failure): boolean {
   const code = codeOf(result);
   return code === CIRCUIT_OPEN || code === BULKHEAD_FULL || code === RATE_LIMIT || code === OVERLOAD;
+}
+
+/** When a result came in. A reading of the clock is a twentieth of a command, so for a success the layers share one. */
+export function timeOf(result: Result | undefined, clock: Clock): number {
+  if (!result?.ok || result.fault || result.cached) return clock.now();
+  if (result.timedBy !== clock) {
+    result.timedBy = clock;
+    result.endedAt = clock.now();
+  }
+  return result.endedAt as number;
 }

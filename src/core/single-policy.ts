@@ -89,8 +89,6 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
     this.#accept(options);
   }
 
-  abstract enter(frame: Frame<State>): void;
-
   exit(frame: Frame<State>, result: Result, _branch: Branch): void {
     frame.outward(result);
   }

@@ -100,6 +100,7 @@ class RescueContext extends WorkContext implements FallbackContext {
 }
 
 export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Rescue> {
+  readonly skips = { enter: true, success: !this.settings.handle };
   readonly #slots: Slots;
 
   /** Fallbacks that are given the same `slots` share one limit, which whoever made those sets. */
@@ -112,10 +113,6 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
   /** Here `undefined` is a value, and so it too takes the place of a `run` or a `chain`. */
   override update(changes: object): void {
     super.update('value' in Object(changes) ? { run: undefined, chain: undefined, ...changes } : changes);
-  }
-
-  enter(frame: Frame<Rescue>): void {
-    frame.inward();
   }
 
   override exit(frame: Frame<Rescue>, result: Result): void {
@@ -133,6 +130,7 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof defaults, Res
   }
 
   protected override updated(): void {
+    this.skips.success = !this.settings.handle;
     this.#slots.resize(this.settings.maxConcurrent);
   }
 

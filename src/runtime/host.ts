@@ -2,7 +2,7 @@
 
 export const host: Partial<NodeJS.Process> | undefined = globalThis.process;
 
-const AsyncResource = host?.getBuiltinModule?.('async_hooks')?.AsyncResource;
+const { AsyncResource, executionAsyncId } = host?.getBuiltinModule?.('async_hooks') ?? {};
 
 export interface AsyncContext {
   runInAsyncScope<T>(callback: () => T): T;
@@ -12,7 +12,8 @@ const noContext: AsyncContext = { runInAsyncScope: (callback) => callback() };
 
 /** Remembers the current async context (what `AsyncLocalStorage` sees), to run a callback in it later. */
 export function captureContext(): AsyncContext {
-  return AsyncResource ? new AsyncResource('seawall') : noContext;
+  // The id is the default, and giving it skips the slower half of the constructor.
+  return AsyncResource ? new AsyncResource('seawall', executionAsyncId?.()) : noContext;
 }
 
 /** For timers that serve many callers: one keeps the context it was set in, and that must not be a request's. */

@@ -33,7 +33,7 @@ export class List<T> {
   first: Place<T> | undefined;
   last: Place<T> | undefined;
   size = 0;
-  readonly onEmpty: (() => void) | undefined;
+  onEmpty: (() => void) | undefined;
 
   constructor(onEmpty?: () => void) {
     this.onEmpty = onEmpty;

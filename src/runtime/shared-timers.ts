@@ -33,17 +33,20 @@ function arm(lane: Lane, ms: number, now: number, dueAt: number): void {
   lane.timer = neutralContext.runInAsyncScope(() => nativeTimeout?.(fire, Math.max(0, Math.ceil(dueAt - now)) + 1));
 }
 
+function openLane(ms: number, now: number): Lane | undefined {
+  if (lanes.size >= MAX_DURATIONS) return undefined;
+  const lane: Lane = { waiters: new List(() => lane.timer?.unref()) };
+  lanes.set(ms, lane);
+  arm(lane, ms, now, now + ms);
+  return lane;
+}
+
 /** Returns nothing where a timer cannot be shared: under fake timers, or for a one-off (fractional) duration. */
 export function sharedTimer(ms: number, callback: () => void): Place<Waiter> | undefined {
   if (setTimeout !== nativeTimeout || !Number.isInteger(ms) || ms >= MAX_TIMER_MS - 1) return undefined;
   const now = performance.now();
-  let lane = lanes.get(ms);
-  if (!lane) {
-    if (lanes.size >= MAX_DURATIONS) return undefined;
-    lane = { waiters: new List(() => lane?.timer?.unref()) };
-    lanes.set(ms, lane);
-    arm(lane, ms, now, now + ms);
-  }
+  const lane = lanes.get(ms) ?? openLane(ms, now);
+  if (!lane) return undefined;
   if (lane.waiters.size === 0) lane.timer?.ref();
   return lane.waiters.add(waiter(callback), now + ms);
 }

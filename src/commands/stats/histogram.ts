@@ -12,13 +12,18 @@ const BOUNDS: readonly number[] = Array.from({ length: 12 * DECADE.length }, (_,
   Number(`${DECADE[bucket % DECADE.length]}e${Math.floor(bucket / DECADE.length) - 4}`),
 );
 
+/** The last one found, which the next duration often falls into as well. */
+let recent = 1;
+
 function bucketOf(ms: number): number {
+  if (ms <= (BOUNDS[recent] as number) && (recent === 0 || ms > (BOUNDS[recent - 1] as number))) return recent;
   let low = 0;
   for (let high = BOUNDS.length - 1; low < high; ) {
     const middle = (low + high) >> 1;
     if (ms > (BOUNDS[middle] as number)) low = middle + 1;
     else high = middle;
   }
+  recent = low;
   return low;
 }
 

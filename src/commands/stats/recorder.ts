@@ -1,8 +1,9 @@
 import type { Call } from '../../core/call.js';
 import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT, TIMEOUT } from '../../core/errors.js';
 import type { Frame } from '../../core/frame.js';
+import type { Skips } from '../../core/layer.js';
 import { Observer } from '../../core/observer.js';
-import type { Failure, Result } from '../../core/result.js';
+import { type Failure, type Result, timeOf } from '../../core/result.js';
 import type { Place } from '../../runtime/list.js';
 import { ambient, type RequestState } from '../request.js';
 import { FALLBACK_RESULTS, type FallbackResult, OUTCOMES } from './activity.js';
@@ -55,6 +56,18 @@ function fallbackOf(fault: Result, result: Result): number {
   return (result as Failure).by?.kind === 'fallback' ? FALLBACK_RESULT.rejected : FALLBACK_RESULT.failure;
 }
 
+/** Counts how the call went, once. */
+function judge(monitor: Monitor, visit: Visit | undefined, result: Result): void {
+  if (!visit || visit.outcome !== undefined) return;
+  const outcome = outcomeOf(result, monitor);
+  const now = timeOf(result, monitor.hub.clock);
+  // Refusals and cache hits take no time, and would make a dead dependency look fast.
+  const ran = outcome === OUTCOME.success || outcome === OUTCOME.failure || outcome === OUTCOME.timeout;
+  monitor.meter.add(now, outcome, ran ? (visit.firstItemAt ?? now) - visit.startedAt : undefined);
+  visit.outcome = outcome;
+  if (outcome >= OUTCOME.failure) visit.fault = result;
+}
+
 /** The outermost layer. It sees a call begin and end, and what the fallbacks made of a fault. */
 export class Recorder extends Observer<Visit> {
   readonly #monitor: Monitor;
@@ -78,6 +91,7 @@ export class Recorder extends Observer<Visit> {
   }
 
   exit(frame: Frame<Visit>, result: Result): void {
+    judge(this.#monitor, frame.state, result);
     const fault = frame.state?.fault;
     this.#end(frame, fault && fallbackOf(fault, result));
     frame.outward(result);
@@ -114,36 +128,30 @@ export class Recorder extends Observer<Visit> {
 }
 
 /** The layer just inside the fallbacks. It sees how a call really went. */
-export class Verdict extends Observer<Visit> {
+export class Verdict extends Observer {
+  readonly skips: Skips;
   readonly #monitor: Monitor;
 
   constructor(monitor: Monitor) {
     super(monitor.name, monitor.hub.clock);
+    // A command's fallback lets every success pass, so the recorder sees those for itself.
+    this.skips = { enter: true, success: !!monitor.semaphore };
     this.#monitor = monitor;
   }
 
-  enter(frame: Frame<Visit>): void {
-    let outer = frame.outer;
-    while (outer && outer.layer !== this.#monitor.recorder) outer = outer.outer;
-    frame.state = outer?.state as Visit | undefined;
-    frame.inward();
-  }
-
-  exit(frame: Frame<Visit>, result: Result): void {
-    const visit = frame.state;
-    if (visit && visit.outcome === undefined) {
-      const outcome = outcomeOf(result, this.#monitor);
-      const now = this.clock.now();
-      // Refusals and cache hits take no time, and would make a dead dependency look fast.
-      const ran = outcome === OUTCOME.success || outcome === OUTCOME.failure || outcome === OUTCOME.timeout;
-      this.#monitor.meter.add(now, outcome, ran ? (visit.firstItemAt ?? now) - visit.startedAt : undefined);
-      visit.outcome = outcome;
-      if (outcome >= OUTCOME.failure) visit.fault = result;
-    }
+  exit(frame: Frame, result: Result): void {
+    judge(this.#monitor, this.#visitOf(frame), result);
     frame.outward(result);
   }
 
-  flow({ state: visit }: Frame<Visit>): void {
+  flow(frame: Frame): void {
+    const visit = this.#visitOf(frame);
     if (visit) visit.firstItemAt ??= this.clock.now();
+  }
+
+  #visitOf(frame: Frame): Visit | undefined {
+    let outer = frame.outer;
+    while (outer && outer.layer !== this.#monitor.recorder) outer = outer.outer;
+    return outer?.state as Visit | undefined;
   }
 }

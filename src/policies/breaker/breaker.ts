@@ -126,8 +126,12 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   }
 
   override exit(frame: Frame<Pass>, result: Result): void {
-    const pass = this.#collect(frame);
-    if (pass && !frame.branch.cancelled) {
+    const { state: pass, branch } = frame;
+    if (pass && pass === this.#phase.untimed && result.ok && !result.fault && !this.settings.handle) {
+      // The common case, which can change no state.
+      this.counted?.(false, false);
+      this.#tally.record(this.settings, this.clock, false, false, result);
+    } else if (this.#collect(frame) && pass && !branch.cancelled) {
       const fault = frame.isFault(result, this.settings.handle, isRefusal);
       // An error that is no fault says nothing about the dependency either way.
       if (fault || result.ok) this.#record(pass, fault, this.#isSlow(pass), result, frame);
@@ -207,7 +211,9 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
     if (phase !== this.#phase) return;
     const closed = phase.state === 'closed';
     if (closed) this.counted?.(fault, slow);
-    const reason = closed ? this.#tally.record(this.settings, this.clock, fault, slow) : (fault || slow) && 'probe';
+    const reason = closed
+      ? this.#tally.record(this.settings, this.clock, fault, slow, fault ? undefined : result)
+      : (fault || slow) && 'probe';
     if (reason) this.#open(reason, result, fault, frame?.call.options.data);
     else if (!closed && !passed && ++phase.passed >= this.settings.probes) {
       this.#tally = new Tally();

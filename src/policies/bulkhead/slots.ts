@@ -56,7 +56,8 @@ export class Slots<Waiting extends Applicant = Applicant> {
   }
 
   take(): Permit | undefined {
-    if (this.running >= this.limit) return undefined;
+    if (this.#abandoned.size > 0) this.#reclaim();
+    if (this.#running >= this.limit) return undefined;
     this.#running++;
     return { held: true, abandoned: undefined };
   }

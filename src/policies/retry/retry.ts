@@ -76,8 +76,11 @@ interface Progress {
 }
 
 export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress> {
+  readonly skips = { enter: false, success: false };
+
   constructor(options?: RetryOptions) {
     super(retrySpec, options);
+    this.updated();
   }
 
   get retries(): number {
@@ -97,6 +100,11 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
   override exit(frame: Frame<Progress>, result: Result): void {
     if (!frame.call.flowing && frame.isFault(result, this.settings.handle, isCircuitOpen)) this.#decide(frame, result);
     else frame.outward(result);
+  }
+
+  protected override updated(): void {
+    this.skips.enter = !this.settings.budget;
+    this.skips.success = !this.settings.handle;
   }
 
   #decide(frame: Frame<Progress>, result: Result): void {
