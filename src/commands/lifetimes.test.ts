@@ -24,7 +24,7 @@ test('a shutdown ends a refresh that nobody waits for', async ({ registry, clock
 
 test('a stream that its reader has dropped gives its slot back', async ({ registry }) => {
   const read = command({ name: 'a', registry, stream: () => source(1, 2) });
-  await (() => read().next())();
+  await read().next();
   expect(registry.snapshot().pools.a?.running).toBe(1);
   await vi.waitFor(async () => {
     await collectGarbage();

@@ -122,6 +122,8 @@ class StreamCall extends Call {
 
 /** Frees what is held for a stream that its reader has let go of without saying so. */
 let dropped: FinalizationRegistry<StreamCall> | undefined;
+/** Not inline, where it would keep the first stream's scope for ever. */
+const drop = (unread: StreamCall): void => unread.drop();
 
 /** Not a generator, whose `return` would queue behind a read that hangs. */
 export function openStream(
@@ -135,7 +137,7 @@ export function openStream(
   const context = captureContext();
   // Only the reader's functions hold this, so it is collected when they are.
   const reader = { started: false };
-  dropped ??= new FinalizationRegistry((unread) => unread.drop());
+  dropped ??= new FinalizationRegistry(drop);
   return {
     next() {
       const step = call.read();

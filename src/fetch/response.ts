@@ -36,6 +36,7 @@ class Source {
 
 /** Frees the connection of a body that is dropped unread, as fetch does. */
 let dropped: FinalizationRegistry<Source> | undefined;
+const close = (unread: Source): void => unread.close();
 
 function relay(source: Source, idle: Policy, signal: AbortSignal | undefined): ReadableStream<Uint8Array> {
   const stream = new ReadableStream({
@@ -56,7 +57,7 @@ function relay(source: Source, idle: Policy, signal: AbortSignal | undefined): R
     },
     cancel: (reason) => source.close(reason),
   });
-  dropped ??= new FinalizationRegistry((unread) => unread.close());
+  dropped ??= new FinalizationRegistry(close);
   dropped.register(stream, source);
   return stream;
 }
