@@ -12,9 +12,10 @@ import {
   type CircuitBreakerEvent,
   type CircuitBreakerOptions,
 } from './options.js';
+import { type CircuitState, type Pass, phaseOf } from './phase.js';
 import { Tally } from './tally.js';
 
-export type CircuitState = 'closed' | 'open' | 'half-open' | 'isolated';
+export type { CircuitState };
 
 export interface CircuitBreakerPolicy<T = unknown>
   extends Policy<never, T, CircuitBreakerEvent<T>>,
@@ -28,28 +29,6 @@ export interface CircuitBreakerPolicy<T = unknown>
 }
 
 const BREAK_BACKOFF: BackoffDefaults = { baseMs: 5_000, maxMs: 300_000, jitter: 'none' };
-
-/** One stay in a state. A call counts only in the phase that admitted it. */
-interface Phase {
-  readonly state: CircuitState;
-  /** In a half-open phase: the probes that block the next, and the number that have succeeded. */
-  readonly probes: Set<Pass>;
-  passed: number;
-  /** In a closed phase, the one pass of all calls that need no time of their own. */
-  untimed?: Pass;
-}
-
-/** An admitted call. */
-export interface Pass {
-  readonly phase: Phase;
-  /** `Infinity` where nothing needs it, which saves reading the clock. */
-  readonly startedAt: number;
-  firstItemAt?: number;
-  /** Already counted as a good probe. */
-  passed?: true;
-}
-
-const phaseOf = (state: CircuitState): Phase => ({ state, probes: new Set(), passed: 0 });
 
 export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof breakerDefaults, Pass> {
   #phase = phaseOf('closed');
