@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { boom, failed, ok, test } from '../../test/support/core.js';
-import { handle, handleResult, type Outcome } from '../index.js';
+import { cache, handle, handleResult, type Outcome, retry } from '../index.js';
 
 class HttpError extends Error {
   constructor(readonly status: number) {
@@ -68,4 +68,12 @@ test.for([undefined, 'HttpError', serverSide])('%s is refused as a class', (junk
 
 test('a condition must be a function', () => {
   expect(() => handle(HttpError, 500 as never)).toThrow('handle: the test must be a function; got 500');
+});
+
+test.for([
+  ['handle', () => retry({ handle: (async () => false) as never })],
+  ['the test', () => retry({ handle: handleResult((async () => false) as never) })],
+  ['when', () => cache({ ttlMs: 1, when: (async () => false) as never })],
+] as const)('an async predicate as %s fails the call, since a promise would always mean yes', async ([name, make]) => {
+  await expect(make().execute(() => 1, { key: 1 })).rejects.toThrow(`${name} must return true or false, not a promise`);
 });
