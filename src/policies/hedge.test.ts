@@ -132,3 +132,7 @@ test('a loser is no fault to a breaker inside, and gives back its slot', async (
   await clock.advance(15);
   expect([call.value, breaker.state, slots.running]).toEqual(['done', 'closed', 0]);
 });
+
+test('too many hedges are refused with the range', () => {
+  expect(() => hedge({ delayMs: 1, hedges: 101 })).toThrow('hedges must be a whole number from 0 to 100; got 101');
+});

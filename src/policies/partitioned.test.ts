@@ -241,3 +241,15 @@ describe('events', () => {
     expect([held.deref() === undefined, shared.name]).toEqual([true, 'retry']);
   });
 });
+
+test.for([
+  [127, []],
+  [128, ['overflow']],
+] as const)('a newcomer examines 128 partitions: past %i busy ones, its events are %j', ([busy, expected]) => {
+  const policy = partitioned(() => retry({ delay: 0 }), { max: busy + 1 });
+  for (let index = 0; index < busy; index++) track(policy.execute(hang, { partition: `busy ${index}` }));
+  policy.get('idle');
+  const events = eventsOf(policy);
+  policy.executeSync(() => 1, { partition: 'new' });
+  expect(events.map(({ type }) => type)).toEqual(expected);
+});

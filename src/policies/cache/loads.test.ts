@@ -121,6 +121,15 @@ describe.for(['memory', 'a store'])('a shared load, with entries in %s', (where)
     expect(joiner.value ?? joiner.error).toBe(boom);
   });
 
+  test('that fails after its first caller has left is no failed refresh', async ({ clock }) => {
+    const { policy, work, call } = setUp(clock);
+    const [first, joiner] = [await call(), await call()];
+    const events = eventsOf(policy);
+    first.abort();
+    await work.run(0).reject();
+    expect([joiner.error, events]).toEqual([boom, []]);
+  });
+
   test('fails only its first caller if when throws', async ({ clock }) => {
     const { work, call } = setUp(clock, { when: fail });
     const [first, second] = [await call(), await call()];

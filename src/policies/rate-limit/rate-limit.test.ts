@@ -218,3 +218,13 @@ describe('update', () => {
     expect(work.startedAt).toEqual([0, 400]);
   });
 });
+
+test('when one paced call leaves, those still waiting go on counting against a newcomer', async ({ clock }) => {
+  const policy = rateLimit({ rate: 1, maxWaitMs: 2_000, clock });
+  const leaver = new AbortController();
+  for (const signal of [undefined, leaver.signal, undefined]) track(policy.execute(() => 1, { signal }));
+  leaver.abort();
+  const [fits, late] = [track(policy.execute(() => 1)), track(policy.execute(() => 1))];
+  await clock.advance(0);
+  expect([fits.settled, late.error]).toMatchObject([false, { name: 'RateLimitError', retryAfterMs: 1_000 }]);
+});
