@@ -45,7 +45,7 @@ export class WorkContext implements Context {
     this.data = branch.call.options.data;
   }
 
-  /** Tells the library's own work of a cancellation, for a tenth of the cost of a signal. */
+  /** Tells the library's own work of a cancellation, without the cost of making a signal. */
   static whenCancelled(context: Context, interrupt: (reason: Failure) => void): void {
     (context as WorkContext).#branch.whenCancelled(interrupt);
   }
@@ -107,7 +107,7 @@ export class Call {
 
   /**
    * Starts the call and gives its promise. If nothing can end it before the work does, the promise that follows the
-   * work serves, which saves a quarter of a simple call.
+   * work serves, which saves making another.
    */
   promise(route: Route | undefined, abortable = !!this.signal): Promise<unknown> {
     this.borrowed = !abortable;

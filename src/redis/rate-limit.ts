@@ -8,6 +8,8 @@ import type { Policy, Updatable } from '../core/types.js';
 import { building } from '../policies/partitioned.js';
 import {
   burstOf,
+  overBurst,
+  overRate,
   RateLimit,
   type RateLimitEvent,
   type RateLimitOptions,
@@ -118,8 +120,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
       this.#largestCost = cost;
       this.updated();
     }
-    if (cost > burst)
-      this.refuse(frame, RateLimitError, () => `can never admit a cost of ${cost}: its burst is ${burst}`);
+    if (cost > burst) this.refuse(frame, RateLimitError, () => overBurst(cost, burst));
     else if (cost === 0 || this.settings.rate === Infinity || burst === Infinity) frame.inward();
     else if (!this.#channel.usable) this.#withoutRedis(frame);
     else {
@@ -180,8 +181,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
     if (!frame.current) {
       if (waitMs !== undefined && waitMs >= 0) this.#refund(cost, this.clock.now() + waitMs);
     } else if (waitMs === undefined) this.#withoutRedis(frame);
-    else if (waitMs < 0)
-      this.refuse(frame, RateLimitError, () => `is over its rate of ${rate} per ${perMs} ms`, -waitMs);
+    else if (waitMs < 0) this.refuse(frame, RateLimitError, () => overRate(rate, perMs), -waitMs);
     else if (waitMs === 0) frame.inward();
     else this.#pace(frame, cost, waitMs);
   }

@@ -46,6 +46,11 @@ export const rateLimitSpec: Spec<RateLimitOptions, typeof rateLimitDefaults> = {
 
 export const burstOf = ({ rate, burst }: RateLimitOptions): number => burst ?? Math.max(1, rate);
 
+// Why a call is refused, here and in a fleet.
+export const overRate = (rate: number, perMs: number): string => `is over its rate of ${rate} per ${perMs} ms`;
+export const overBurst = (cost: number, burst: number): string =>
+  `can never admit a cost of ${cost}: its burst is ${burst}`;
+
 interface Paced {
   readonly cost: number;
   readonly resume: () => void;
@@ -91,7 +96,7 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof rateLimitDe
 
     const waitMs = cost && this.#bucket.waitMs(this.#owed + cost, this.clock.now());
     if (waitMs > maxWaitMs) {
-      this.refuse(frame, RateLimitError, () => `is over its rate of ${rate} per ${perMs} ms`, waitMs - maxWaitMs);
+      this.refuse(frame, RateLimitError, () => overRate(rate, perMs), waitMs - maxWaitMs);
     } else if (waitMs === 0 && (this.queued === 0 || cost === 0 || frame.call.sync)) {
       this.#bucket.add(-cost);
       frame.inward();
@@ -113,7 +118,7 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof rateLimitDe
 
   #refuseCost(frame: Frame, cost: number): void {
     const burst = burstOf(this.settings);
-    this.refuse(frame, RateLimitError, () => `can never admit a cost of ${cost}: its burst is ${burst}`);
+    this.refuse(frame, RateLimitError, () => overBurst(cost, burst));
   }
 
   #enqueue(frame: Frame, cost: number): void {
