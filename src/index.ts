@@ -15,6 +15,7 @@ export type {
   HalfOpenEvent,
   HedgeEvent,
   HitEvent,
+  HoldEvent,
   InjectEvent,
   MissEvent,
   OverflowEvent,
@@ -23,12 +24,14 @@ export type {
   ReclaimEvent,
   RefreshErrorEvent,
   RejectEvent,
+  ReleaseEvent,
   ResetEvent,
   RetryEvent,
   StaleEvent,
   StoreErrorEvent,
   TimeoutEvent,
 } from './core/events.js';
+export type { FaultKind } from './core/fault.js';
 export { type HandleBuilder, handle, handleResult } from './core/handle.js';
 export type { AnyPolicy, CallOptions, Context, Handle, Outcome, Policy, Priority, Unsubscribe } from './core/types.js';
 export { type Explanation, explain } from './explain/explain.js';

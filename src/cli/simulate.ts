@@ -1,6 +1,6 @@
 import { access, constants, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { duration } from '../explain/steps.js';
+import { duration } from '../core/words.js';
 import { renderReport } from '../simulate/report.js';
 import type { SimulationResult } from '../simulate/results.js';
 import { readScenario } from '../simulate/scenario.js';

@@ -136,7 +136,7 @@ export class Catalog {
     const known = this.stacks.get(identity.name)?.identity;
     const changed =
       known &&
-      (difference(known, identity, ['group', 'pool', 'idempotent', 'inWorker', 'fixed']) ??
+      (difference(known, identity, ['group', 'pool', 'idempotent', 'classifies', 'inWorker', 'fixed', 'presets']) ??
         difference(known.code, identity.code, Object.keys({ ...known.code, ...identity.code })));
     if (changed)
       throw new TypeError(

@@ -15,6 +15,7 @@ import {
 import { openStream } from '../core/stream-call.js';
 import type { CallOptions, Context, Handle, StreamItem } from '../core/types.js';
 import { type FallbackContext, fallbackSpec } from '../policies/fallback.js';
+import { type Classify, classifyRule } from './classify/classify.js';
 import { type Behaviour, Definition } from './definition.js';
 import { findingsOf } from './findings.js';
 import type { Pool } from './pool.js';
@@ -33,10 +34,12 @@ export interface CommandCommonOptions extends CommandSettings {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;
   /**
-   * `true` lets `defaults` and `groups` turn on retry and hedge; `false` lets nothing do so. By default only the
-   * command's own code and its own entry can.
+   * `true` lets `defaults` and `groups` turn on retry and hedge. By default only the command's own code and its own
+   * entry can. With `false` nothing can, but code that gives both `retry` and `classify` repeats what was not done.
    */
   readonly idempotent?: boolean | undefined;
+  /** Repeat work that is not idempotent when it was told to slow down, since nothing was done then. Default: false. */
+  readonly repeatThrottled?: boolean | undefined;
   /** Errors that are the caller's own fault. They come back as they are: no retry, no fallback, no count. */
   readonly ignore?: Handle | undefined;
 }
@@ -62,6 +65,8 @@ export interface CommandOptions<R extends Run = Run, F extends Fallbacks<R> = ne
   readonly fallback?: F | Fallbacks<NoInfer<R>>;
   /** Returned values that are faults. Without a fallback the caller still gets the last one. */
   readonly failWhen?: ((value: ResultOf<NoInfer<R>>) => boolean) | undefined;
+  /** Says what kind of fault an error or a value is, where the default does not know. A list is asked in turn. */
+  readonly classify?: Classify<ResultOf<NoInfer<R>>> | readonly Classify<ResultOf<NoInfer<R>>>[] | undefined;
   /** Calls with equal keys may share an answer. Without it the command never caches. */
   readonly cacheKey?: ((...args: ArgsOf<NoInfer<R>>) => string | number | undefined) | undefined;
 }
@@ -98,7 +103,9 @@ const inCode: Rules = {
   pool: either(text, object),
   registry: registryRule,
   idempotent: flag,
+  repeatThrottled: flag,
   ignore: predicate,
+  classify: classifyRule,
   run: callback,
   stream: callback,
   fallback: either(callback, fallbackSpec.rules.chain as Rules[string]),
@@ -127,7 +134,7 @@ export function readOptions(owner: string, options: unknown): Section {
   return exact;
 }
 
-export function define(options: object, { fixed, inner }: Role = {}): Definition {
+export function define(options: object, { reveal, ...role }: Role & Pick<Behaviour, 'reveal'> = {}): Definition {
   check('command', 'options', options, object);
   check('command', 'name', (options as Section).name, text);
   const owner = `command "${(options as Section).name}"`;
@@ -144,6 +151,8 @@ export function define(options: object, { fixed, inner }: Role = {}): Definition
     cacheKey,
     ignore,
     failWhen,
+    classify,
+    repeatThrottled,
     ...code
   } = exact;
   const { name: poolName = group, ...poolCode } = pool as Exclude<typeof pool, string>;
@@ -159,11 +168,12 @@ export function define(options: object, { fixed, inner }: Role = {}): Definition
     idempotent,
     inWorker: !!inPool,
     code: newSection(code),
-    fixed,
-    inner,
+    classifies: idempotent === false && !!classify,
+    ...role,
   };
   const stack = asRegistry(registry).catalog.define(identity, newSection(poolCode));
-  return new Definition(stack, { work: inPool?.(stack.pool) ?? work, fallback, cacheKey, ignore, failWhen });
+  const behaviour = { fallback, cacheKey, ignore, failWhen, classify, repeatThrottled, reveal };
+  return new Definition(stack, { work: inPool?.(stack.pool) ?? work, ...behaviour });
 }
 
 /** For `with`, where a setting such as `timeoutMs` would otherwise be ignored. */

@@ -1,4 +1,5 @@
-import { Call, type Repeat, type Work } from '../core/call.js';
+import { Call, type Work } from '../core/call.js';
+import type { Errand } from '../core/errand.js';
 import { OverloadError } from '../core/errors.js';
 import type { Frame } from '../core/frame.js';
 import { type Route, routeThrough } from '../core/layer.js';
@@ -6,19 +7,20 @@ import { Observer } from '../core/observer.js';
 import { finalFailure, type Result } from '../core/result.js';
 import type { Member } from '../core/single-policy.js';
 import { openStream } from '../core/stream-call.js';
-import type { CallOptions, Handle } from '../core/types.js';
+import type { CallOptions } from '../core/types.js';
 import { Fallback, type FallbackStep } from '../policies/fallback.js';
-import { Judge, RequestCache } from './definition-layers.js';
+import { type Criteria, Judge } from './classify/judge.js';
+import { errandOf } from './classify/repeats.js';
 import { ambient } from './request.js';
+import { RequestCache } from './request-cache.js';
 import type { Stack } from './stack.js';
 
 /** The functions of one definition. */
-export interface Behaviour {
+export interface Behaviour extends Criteria {
   readonly work: Work;
   readonly fallback?: FallbackStep | readonly FallbackStep[] | undefined;
   readonly cacheKey?: ((...args: never[]) => string | number | undefined) | undefined;
-  readonly ignore?: Handle | undefined;
-  readonly failWhen?: ((value: never) => boolean) | undefined;
+  readonly repeatThrottled?: boolean | undefined;
 }
 
 /** All there is to a command once its registry is shutting down. A fallback would be new work too. */
@@ -40,6 +42,7 @@ export class Definition {
   readonly stack: Stack;
   readonly #behaviour: Behaviour;
   readonly #fallback: Fallback | undefined;
+  readonly #errand: Errand;
   #route: Route | undefined;
   /** The stack's members when the route was built. */
   #builtFor: unknown;
@@ -52,6 +55,9 @@ export class Definition {
     this.#behaviour = behaviour;
     this.#fallback =
       fallback && new Fallback({ name: stack.identity.name, clock: stack.hub.clock, ...steps }, stack.fallbackSlots);
+    // Where `idempotent` is unset, whoever turned retries on for this very command has consented.
+    const idempotent = stack.identity.idempotent !== false;
+    this.#errand = errandOf({ idempotent, repeatThrottled: !!behaviour.repeatThrottled });
     stack.definition = this;
   }
 
@@ -63,7 +69,6 @@ export class Definition {
   get members(): readonly Member[] {
     const { stack, hasCacheKey } = this;
     const { monitor, settings, hub } = stack;
-    const { ignore, failWhen } = this.#behaviour;
     const traced = hub.tracer?.(stack.identity);
     return [
       traced?.call,
@@ -73,7 +78,7 @@ export class Definition {
       hasCacheKey && settings.requestCache && new RequestCache(stack),
       ...stack.members.filter((member) => hasCacheKey || member !== stack.cache),
       traced?.attempt,
-      (ignore || failWhen) && new Judge(stack, ignore, failWhen),
+      new Judge(stack.identity.name, hub.clock, this.#behaviour),
       ...stack.chaos,
     ].filter((member) => !!member);
   }
@@ -90,11 +95,11 @@ export class Definition {
     return this.#route;
   }
 
-  call(args: readonly unknown[], options?: CallOptions, repeat?: Repeat): Promise<unknown> {
+  call(args: readonly unknown[], options?: CallOptions, errand = this.#errand): Promise<unknown> {
     try {
       const call = new Call(this.#behaviour.work, this.#complete(options, this.#keyOf(args)));
       call.args = args;
-      call.repeat = repeat;
+      call.errand = errand;
       // A shutdown can end it.
       return call.promise(this.route, true);
     } catch (error) {
@@ -103,7 +108,7 @@ export class Definition {
   }
 
   stream(args: readonly unknown[], options?: CallOptions): AsyncIterableIterator<unknown> {
-    return openStream(this, this.#behaviour.work, this.#complete(options, undefined), args);
+    return openStream(this, this.#behaviour.work, this.#complete(options, undefined), args, this.#errand);
   }
 
   /** Forgets the cached answer for these arguments, in the command's cache and in the current request's. */

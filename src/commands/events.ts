@@ -73,6 +73,8 @@ const PER_CALL: Readonly<Record<RegistryEvent['type'], boolean>> = {
   break: false,
   halfOpen: false,
   reset: false,
+  hold: false,
+  release: false,
   call: true,
   retry: true,
   giveUp: true,

@@ -14,10 +14,10 @@ export function findingsOf({ identity, settings, hub, pool, problems, definition
   };
   for (const name of identity.fixed ? [] : REPEATS) {
     add(
-      identity.code[name] && identity.idempotent === false,
+      identity.code[name] && identity.idempotent === false && !settings[name],
       'not-idempotent',
       `${name} is set in code, but stays off because the command is not idempotent.`,
-      `Remove ${name}, or make the work safe to repeat.`,
+      `Remove ${name}, or make the work safe to repeat${name === 'retry' ? ', or give classify' : ''}.`,
     );
   }
   add(

@@ -1,5 +1,7 @@
+export type { FaultKind } from '../core/fault.js';
 export type { Alert } from './alerts/alerts.js';
 export type { Health, HealthOptions } from './alerts/health.js';
+export type { Classification, Classify } from './classify/classify.js';
 export {
   type Command,
   type CommandCallOptions,

@@ -1,9 +1,10 @@
 import type { Layer } from '../core/layer.js';
 import type { Member } from '../core/single-policy.js';
 import { AdaptiveLimit } from '../policies/adaptive/adaptive-limit.js';
-import { Bulkhead } from '../policies/bulkhead/bulkhead.js';
+import type { Bulkhead } from '../policies/bulkhead/bulkhead.js';
 import type { QueuedCall } from '../policies/bulkhead/queued-call.js';
 import { Slots } from '../policies/bulkhead/slots.js';
+import { FixedPool } from './fixed-pool.js';
 import type { Hub } from './hub.js';
 import { type Maker, Parts } from './parts.js';
 import { type Node, plainValue } from './settings/layers.js';
@@ -15,7 +16,7 @@ import type { CommandSnapshot, PoolSnapshot } from './stats/snapshot.js';
 /** The other half is left for the work, so that a local backlog ends in refusals and not in timeouts. */
 const queueTimeoutMs = (remainingMs: number): number => remainingMs / 2;
 
-const newBulkhead: Maker = (options) => new Bulkhead(options);
+const newBulkhead: Maker = (options) => new FixedPool(options);
 
 /** The threads behind a pool, which `seawall/workers` provides. */
 export interface Threads {
@@ -39,14 +40,16 @@ export class Pool {
   readonly #parts: Parts;
   /** They outlive a change between a fixed and an adaptive limit, so that running and waiting calls stay counted. */
   readonly #slots: Slots<QueuedCall>;
-  readonly #fixed: Maker = (options) => new Bulkhead(options, this.#slots);
+  readonly #fixed: Maker = (options) => new FixedPool(options, this.#slots);
   readonly #adaptive: Maker = (options) => new AdaptiveLimit(options, this.#slots);
 
   constructor(hub: Hub, name: string) {
     this.name = name;
     this.#hub = hub;
     this.#slots = new Slots(hub.clock);
-    this.#parts = new Parts({ name, clock: hub.clock }, (event) => hub.events.emit({ ...event, pool: name }));
+    this.#parts = new Parts({ name, clock: hub.clock }, (event) => {
+      if (hub.events.wants(event.type)) hub.events.emit({ ...event, pool: name });
+    });
   }
 
   apply(tree?: Node): void {
@@ -58,8 +61,8 @@ export class Pool {
     this.#parts.fit(
       'local',
       adaptive ? this.#adaptive : this.#fixed,
-      adaptive ? queue : { ...queue, maxConcurrent },
-      events.busy,
+      adaptive ? { maxQueue } : { ...queue, maxConcurrent },
+      adaptive || events.busy,
     );
     const leased = shared && fleet && !adaptive && maxConcurrent < Infinity && { ...queue, maxConcurrent };
     this.#parts.fit('fleet', fleet?.bulkhead as Maker, leased, events.busy);
@@ -92,13 +95,14 @@ export class Pool {
 
   snapshot(commands: readonly CommandSnapshot[]): PoolSnapshot {
     const { maxConcurrent, threads } = this.settings;
-    const loopLimit = maxConcurrent === 'adaptive' ? this.#slots.limit : maxConcurrent;
+    const loopLimit = maxConcurrent === 'adaptive' ? (this.#parts.get('local') as AdaptiveLimit).limit : maxConcurrent;
     return {
       name: this.name,
       commands: commands.map(({ name }) => name),
       limit: (this.users.loop > 0 ? loopLimit : 0) + (this.users.threads > 0 ? threads : 0),
       maxQueue: this.settings.maxQueue,
       adaptive: maxConcurrent === 'adaptive',
+      heldBack: this.#parts.get('local')?.heldBack,
       shared: !!this.#parts.get('fleet'),
       ...addActivities(commands, addGauges(this.#limiters)),
     };

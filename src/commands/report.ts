@@ -4,6 +4,7 @@ import type { Layer } from '../core/layer.js';
 import { type Explanation, explain } from '../explain/explain.js';
 import type { Catalog } from './catalog.js';
 import { findingsOf } from './findings.js';
+import { reasonsOf } from './held-back.js';
 import { nearest } from './settings/names.js';
 import { entriesOf, resolveCommand, resolvePool, type SettingEntry } from './settings/resolve.js';
 import { ConfigError } from './settings/shape.js';
@@ -55,13 +56,12 @@ export function detailsOf(catalog: Catalog, name: string): CommandDetails {
 export function statisticsOf({ stacks, pools, watched }: Catalog): Pick<Snapshot, 'commands' | 'groups' | 'pools'> {
   const waiting = new Map<Layer, number>();
   for (const pool of pools.values()) pool.countWaiting(waiting);
-  const commands: CommandSnapshot[] = Array.from(stacks.values(), ({ monitor, semaphore, state, pool, identity }) => {
-    const queued = waiting.get(semaphore) ?? 0;
-    const snapshot = monitor.snapshot(
-      state,
-      { running: semaphore.running - queued, queued, abandoned: semaphore.abandoned },
-      pool.name,
-    );
+  const commands: CommandSnapshot[] = Array.from(stacks.values(), (stack) => {
+    const { monitor, semaphore, state, pool, identity, pacer, members } = stack;
+    const inPool = waiting.get(semaphore) ?? 0;
+    const queued = inPool + (pacer?.queued ?? 0);
+    const gauges = { running: semaphore.running - inPool, queued, abandoned: semaphore.abandoned };
+    const snapshot = monitor.snapshot(state, gauges, reasonsOf(members), pool.name);
     return identity.inner ? { ...snapshot, inner: true } : snapshot;
   });
   for (const policy of watched.values()) commands.push(policy.snapshot());

@@ -5,10 +5,13 @@ import { Bulkhead } from '../policies/bulkhead/bulkhead.js';
 import { Slots } from '../policies/bulkhead/slots.js';
 import { Cache } from '../policies/cache/cache.js';
 import type { CacheStore } from '../policies/cache/store-shelf.js';
+import { DefaultTimeout } from '../policies/default-timeout.js';
 import { Hedge } from '../policies/hedge.js';
+import { Pacer } from '../policies/pace/pacer.js';
 import { RateLimit } from '../policies/rate-limit/rate-limit.js';
 import { type RetryBudget, retryBudget } from '../policies/retry/budget.js';
 import { Retry } from '../policies/retry/retry.js';
+import { selfTuningBudget } from '../policies/retry/self-tuning-budget.js';
 import { Timeout } from '../policies/timeout.js';
 import { Gate } from './gate.js';
 import type { Hub, Part, SharedParts } from './hub.js';
@@ -27,6 +30,8 @@ const MAKE = {
   cache: maker(Cache),
   gate: maker(Gate),
   timeout: maker(Timeout),
+  defaultTimeout: maker(DefaultTimeout),
+  pacer: maker(Pacer),
   retry: maker(Retry),
   hedge: maker(Hedge),
   breaker: maker(CircuitBreaker),
@@ -80,13 +85,17 @@ export class Stack {
     return this.#parts.get('cache') as Cache | undefined;
   }
 
+  get pacer(): Pacer | undefined {
+    return this.#parts.get('pacer') as Pacer | undefined;
+  }
+
   get state(): CommandState {
     const { force } = this.settings;
     return force === 'none' ? (this.breaker?.state ?? 'none') : `forced-${force}`;
   }
 
   apply(settings = this.settings): void {
-    const { timeoutMs, totalTimeoutMs, idleMs, force, shedBelow } = settings;
+    const { timeoutMs, totalTimeoutMs, idleMs, force, shedBelow, unchosen } = settings;
     const { busy } = this.hub.events;
     const parts = this.#parts;
     const wasForced = this.settings?.force ?? 'none';
@@ -95,6 +104,7 @@ export class Stack {
     this.#budgets = undefined;
 
     const gated = force === 'open' || shedBelow !== 'none';
+    const timeout = (byDefault: boolean): Maker => (byDefault ? MAKE.defaultTimeout : MAKE.timeout);
     const breaker = this.#fitShareable('breaker', true);
     this.members = present([
       parts.fit('cache', MAKE.cache, this.#cacheOptions(), busy),
@@ -105,7 +115,12 @@ export class Stack {
         busy,
       ),
       ...(this.identity.inner ? [] : this.hub.shedders),
-      parts.fit('totalTimeout', MAKE.timeout, totalTimeoutMs < Infinity && { ms: totalTimeoutMs }, busy),
+      parts.fit(
+        'totalTimeout',
+        timeout(unchosen.totalTimeoutMs),
+        totalTimeoutMs < Infinity && { ms: totalTimeoutMs },
+        busy,
+      ),
       parts.fit(
         'retry',
         MAKE.retry,
@@ -115,7 +130,13 @@ export class Stack {
       parts.fit('hedge', MAKE.hedge, settings.hedge && this.#withBudget(settings.hedge, budgets), true),
       force !== 'closed' && breaker,
       this.#fitShareable('rateLimit', busy),
-      parts.fit('timeout', MAKE.timeout, Math.min(timeoutMs, idleMs) < Infinity && { ms: timeoutMs, idleMs }, busy),
+      parts.fit(
+        'timeout',
+        timeout(unchosen.timeoutMs),
+        Math.min(timeoutMs, idleMs) < Infinity && { ms: timeoutMs, idleMs },
+        busy,
+      ),
+      parts.fit('pacer', MAKE.pacer, settings.pacing && { recentRate: this.#recentRate }, true),
       this.semaphore,
       this.pool.limiter(this.identity.inWorker),
     ]);
@@ -129,6 +150,8 @@ export class Stack {
     this.monitor.meter.resize(settings.statsWindowMs);
     if (force !== wasForced) this.monitor.changed(this.state, 'force');
   }
+
+  readonly #recentRate = (): number => this.monitor.meter.successesPerSecond(this.hub.clock.now());
 
   #fitShareable(role: 'breaker' | 'rateLimit', heard: boolean): Part | undefined {
     const { shared, ...options } = this.settings[role] || {};
@@ -145,13 +168,19 @@ export class Stack {
     return { ...options, store: this.#store.store };
   }
 
-  #withBudget({ budget = {}, ...options }: PartOptions, earlier: Map<string, RetryBudget> | undefined): object {
+  #withBudget({ budget = true, ...options }: PartOptions, earlier: Map<string, RetryBudget> | undefined): object {
     if (budget === false) return options;
-    if ('withdraw' in (budget as object)) return { ...options, budget };
-    const key = JSON.stringify(budget);
+    const given = budget === true ? {} : (budget as object);
+    if ('withdraw' in given) return { ...options, budget };
+    const { retry, unchosen } = this.settings;
+    const { clock } = this.hub;
+    const tunesItself = Object.keys(given).length === 0 && !!retry && unchosen.retries;
+    const key = tunesItself ? '' : JSON.stringify(given);
     this.#budgets ??= new Map();
     const made =
-      this.#budgets.get(key) ?? earlier?.get(key) ?? retryBudget({ ...(budget as object), clock: this.hub.clock });
+      this.#budgets.get(key) ??
+      earlier?.get(key) ??
+      (tunesItself ? selfTuningBudget(clock) : retryBudget({ ...given, clock }));
     this.#budgets.set(key, made);
     return { ...options, budget: made };
   }

@@ -1,6 +1,7 @@
 import type { BasePolicy } from '../core/base-policy.js';
 import type { Member } from '../core/single-policy.js';
 import type { CircuitBreaker } from '../policies/breaker/breaker.js';
+import { reasonsOf } from './held-back.js';
 import type { Hub } from './hub.js';
 import { addGauges, type Gauges } from './stats/activity.js';
 import { Monitor } from './stats/monitor.js';
@@ -36,7 +37,8 @@ export class Watched {
   snapshot(): CommandSnapshot {
     // A call inside several limits holds a slot in each, so only the innermost says how many run.
     const limits = this.#ofKind('bulkhead', 'adaptiveLimit') as (Member & Gauges)[];
-    return this.monitor.snapshot(this.state, { ...addGauges(limits.slice(-1)), queued: addGauges(limits).queued });
+    const gauges = { ...addGauges(limits.slice(-1)), queued: addGauges(limits).queued };
+    return this.monitor.snapshot(this.state, gauges, reasonsOf(this.policy.members));
   }
 
   stop(): void {

@@ -95,6 +95,11 @@ export class Branch {
     else this.interrupt = interrupt;
   }
 
+  /** Ends the current wait with a failure, and leaves the branch free to go on. */
+  dismiss(reason: Failure): void {
+    this.interrupt?.(reason);
+  }
+
   /** The wait is over, though the branch has not moved. */
   stopWaiting(): void {
     this.interrupt = undefined;

@@ -1,6 +1,7 @@
 import { defer, isThenable } from '../runtime/host.js';
 import { onAbort } from '../runtime/signals.js';
 import { Branch } from './branch.js';
+import type { Errand } from './errand.js';
 import type { Route } from './layer.js';
 import { callback, check, invalid, oneOf, type Rule } from './options.js';
 import { type Failure, failure, type Result, success } from './result.js';
@@ -22,16 +23,6 @@ export function accept(options: CallOptions): CallOptions {
 }
 
 export type Work = (context: Context<never>, ...args: never[]) => unknown;
-
-/** For work that knows better than the settings whether it may run again, as an HTTP request does. */
-export interface Repeat {
-  /** Whether two runs may be under way at once. */
-  readonly overlaps: boolean;
-  /** The least wait before the next run; `Infinity` if there must be none. */
-  readonly waitMs: number;
-  /** Whether the next run adds no load to anything that is struggling, and so needs no budget. */
-  readonly free: boolean;
-}
 
 /** The getters live on the prototype: own ones would cost ten times a whole call. */
 export class WorkContext implements Context {
@@ -79,7 +70,9 @@ export class Call {
   declare countedBy?: readonly unknown[];
   /** Handed to the work and to fallbacks after their context. */
   declare args?: readonly unknown[];
-  declare repeat?: Repeat | undefined;
+  declare errand?: Errand | undefined;
+  /** Set while it is an open circuit's probe, which must not wait behind the calls that the outage left hanging. */
+  declare probing?: boolean;
 
   declare readonly options: CallOptions;
   declare readonly signal: AbortSignal | undefined;

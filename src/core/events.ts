@@ -23,16 +23,29 @@ export interface RetryEvent<T = unknown> extends EventOf<'retry'> {
 export interface GiveUpEvent<T = unknown> extends EventOf<'giveUp'> {
   readonly attempt: number;
   readonly outcome: Outcome<T>;
-  /** What ran out; or `'unsafe'` for an HTTP request that must not be sent again. */
-  readonly reason: 'retries' | 'budget' | 'deadline' | 'unsafe';
+  /** What ran out; `'unsafe'` for work that must not run again; `'overload'` for a call that was shed. */
+  readonly reason: 'retries' | 'budget' | 'deadline' | 'unsafe' | 'overload';
 }
 
 export interface BreakEvent<T = unknown> extends EventOf<'break'> {
-  readonly reason: 'faults' | 'slow' | 'probe' | 'isolated' | 'fleet';
+  readonly reason: 'faults' | 'silence' | 'slow' | 'probe' | 'isolated' | 'fleet';
   /** The outcome that opened the circuit. Absent if it was isolated, or the call was slow without one. */
   readonly outcome?: Outcome<T> | undefined;
+  /** For a breaker that tunes itself, the wait for the first probe. */
   readonly breakMs: number;
+  /** From a breaker that tunes itself: what it saw, in words. */
+  readonly why?: string | undefined;
 }
+
+/** A policy that tunes itself has begun to hold calls back. */
+export interface HoldEvent extends EventOf<'hold'> {
+  readonly reason: 'overload' | 'pace' | 'retryAfter';
+  /** What it saw and what it does about it, in words. */
+  readonly why: string;
+}
+
+/** It no longer does. */
+export type ReleaseEvent = EventOf<'release'>;
 
 export type HalfOpenEvent = EventOf<'halfOpen'>;
 export type ResetEvent = EventOf<'reset'>;
@@ -111,6 +124,8 @@ export type PolicyEvent =
   | RetryEvent
   | GiveUpEvent
   | BreakEvent
+  | HoldEvent
+  | ReleaseEvent
   | HalfOpenEvent
   | ResetEvent
   | RejectEvent

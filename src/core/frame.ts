@@ -2,7 +2,7 @@ import type { Branch } from './branch.js';
 import type { Call } from './call.js';
 import type { Layer, Route } from './layer.js';
 import { decide } from './options.js';
-import { type Failure, type Result, toOutcome } from './result.js';
+import { type Result, toOutcome } from './result.js';
 import type { Handle } from './types.js';
 
 /** One call's visit to one layer. */
@@ -27,6 +27,11 @@ export class Frame<State = unknown> {
 
   get layer(): Layer {
     return this.route.layer;
+  }
+
+  /** The frame outside this one, in whichever branch. */
+  get around(): Frame | undefined {
+    return this.outer ?? this.branch.owner;
   }
 
   /** Whether the call is at this frame: neither further in, nor gone outward. */
@@ -57,13 +62,32 @@ export class Frame<State = unknown> {
     });
   }
 
+  /** As `waitFor`, in a queue in front of the dependency. The layers outside are told, and `resume` ends the wait. */
+  queueFor(wait?: { cancel(): void }): void {
+    this.waitFor(wait);
+    if (!this.current) return;
+    for (let frame = this.around; frame; frame = frame.around) frame.layer.callQueued?.(frame, this);
+  }
+
+  /** Goes inward, unless a layer outside would no longer let the call pass. */
+  resume(): void {
+    for (let frame = this.around; frame; frame = frame.around) {
+      const refusal = frame.layer.callResumed?.(frame);
+      if (refusal) {
+        this.branch.receive(refusal);
+        return;
+      }
+    }
+    this.inward();
+  }
+
   /**
    * Whether the layer should act on a result: by `handle` if the user gave one, else for any error that is not
    * `exempt`. Whatever ends after a cancellation is no fault, and a stream has no value to judge.
    */
-  isFault(result: Result, handle: Handle | undefined, exempt?: (result: Failure) => boolean): boolean {
+  isFault(result: Result, handle: Handle | undefined, exempt?: (result: Result) => boolean): boolean {
     if (this.branch.cancelled || (result.ok ? this.call.streaming : result.final)) return false;
     if (handle) return decide(this.layer.name, 'handle', handle, toOutcome(result));
-    return result.ok ? result.fault === true : !exempt?.(result);
+    return (!result.ok || result.fault === true) && !exempt?.(result);
   }
 }

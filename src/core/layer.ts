@@ -29,6 +29,10 @@ export interface Layer<State = unknown> {
   cancel?(frame: Frame<State>, reason: Failure): void;
   /** A stream in `branch` gave an item (`waiting` is false), or its reader asked for another. */
   flow?(frame: Frame<State>, waiting: boolean, branch: Branch): void;
+  /** The call has joined a queue of the layer at `waiter`, further in. */
+  callQueued?(frame: Frame<State>, waiter: Frame): void;
+  /** The call's turn has come in such a queue. If this gives a failure, it goes outward with that instead. */
+  callResumed?(frame: Frame<State>): Failure | undefined;
 }
 
 /** A layer may change these when its settings change. */

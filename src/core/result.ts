@@ -2,13 +2,22 @@
 
 import type { Clock } from '../runtime/clock.js';
 import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT } from './errors.js';
+import type { Judgement } from './fault.js';
 import type { Outcome } from './types.js';
+
+/** The part of an answer that is still to come when its call ends, such as a response's body. */
+export interface Rest {
+  /** Calls back once it has come whole, or has broken off. If nobody reads it to either end, it never does. */
+  whenOver(listener: (result: Result) => void): void;
+}
 
 export interface Success {
   readonly ok: true;
   readonly value: unknown;
   /** The value was judged a fault where it was made, so it is one to every policy without a `handle` of its own. */
   readonly fault?: true;
+  readonly judged?: Judgement | undefined;
+  readonly rest?: Rest | undefined;
   /** It came from a cache, or from another call's load. */
   readonly cached?: true;
   /** The fault that a stale value stands in for. */
@@ -27,6 +36,10 @@ export interface Failure {
   readonly final?: true;
   /** The policy that refused the call. */
   readonly by?: { readonly kind: string } | undefined;
+  /** Set in commands. To plain policies all errors are alike. */
+  readonly judged?: Judgement | undefined;
+  /** For a timeout: much of the time went by while this process was stalled. */
+  readonly stalled?: boolean;
 }
 
 /** An {@link Outcome} as the layers see it. */
@@ -41,6 +54,8 @@ export class LazyFailure implements Failure {
   declare readonly ok: false;
   declare readonly code: string;
   declare readonly by: Failure['by'];
+  declare judged?: Judgement | undefined;
+  declare stalled?: boolean;
   declare private readonly build: () => Error;
   declare private built: Error | undefined;
 
@@ -88,15 +103,19 @@ export function causeOf(result: Result): unknown {
   return result.ok ? result.value : result.error;
 }
 
-export function codeOf(result: Failure): unknown {
+export function codeOf(result: Result): unknown {
+  if (result.ok) return undefined;
   return result.code ?? (result.error as { code?: unknown } | undefined)?.code;
 }
 
 /** Whether a policy turned the call away, here or in a nested call, so that the dependency never saw it. */
-export function isRefusal(result: Failure): boolean {
+export function isRefusal(result: Result): boolean {
   const code = codeOf(result);
   return code === CIRCUIT_OPEN || code === BULKHEAD_FULL || code === RATE_LIMIT || code === OVERLOAD;
 }
+
+/** Whether the call would fail again as it is, so that neither another attempt nor an old answer is in order. */
+export const isCallersFault = (result: Result): boolean => result.judged?.kind === 'caller';
 
 /** When a result came in. A reading of the clock is a twentieth of a command, so for a success the layers share one. */
 export function timeOf(result: Result | undefined, clock: Clock): number {

@@ -37,6 +37,8 @@ export interface Spec<Options, Defaults> {
 export interface Member extends Layer {
   readonly kind: string;
   readonly settings: object;
+  /** From a policy that tunes itself: why it is holding calls back, in words, if it is. */
+  readonly heldBack?: string | undefined;
   on(listener: Listener): Unsubscribe;
 }
 
@@ -118,15 +120,23 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
 
   protected updated?(previous: Resolved<Options, Defaults>): void;
 
+  /** The options as they were given, without the defaults. */
+  protected get given(): Options {
+    return this.#options;
+  }
+
   /** Turns the call away. `why` completes a sentence that starts with the policy's name. */
   protected refuse(frame: Frame, Class: ErrorClass, why: () => string, waitMs?: number, cause?: unknown): void {
+    frame.outward(this.refusal(frame, Class, why, waitMs, cause));
+  }
+
+  /** Announces a refusal, and gives it. */
+  protected refusal(frame: Frame, Class: ErrorClass, why: () => string, waitMs?: number, cause?: unknown): LazyFailure {
     const { code } = Class.prototype;
     const retryAfterMs = waitMs === Infinity ? undefined : waitMs;
     this.emit?.({ type: 'reject', code, retryAfterMs, data: frame.call.options.data });
     const policy = this.name;
-    frame.outward(
-      new LazyFailure(code, () => new Class(`"${policy}" ${why()}`, { policy, retryAfterMs, cause }), this),
-    );
+    return new LazyFailure(code, () => new Class(`"${policy}" ${why()}`, { policy, retryAfterMs, cause }), this);
   }
 
   /** Hands a value that nobody will get to the `discard` option. */

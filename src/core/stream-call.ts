@@ -2,6 +2,7 @@ import { captureContext, defer, ignore } from '../runtime/host.js';
 import { onAbort } from '../runtime/signals.js';
 import type { Branch } from './branch.js';
 import { Call, type Work } from './call.js';
+import type { Errand } from './errand.js';
 import type { Route } from './layer.js';
 import { show } from './options.js';
 import { failure, finalFailure, type Result, success, unwanted } from './result.js';
@@ -131,9 +132,11 @@ export function openStream(
   work: Work,
   options?: CallOptions,
   args?: readonly unknown[],
+  errand?: Errand,
 ): AsyncIterableIterator<unknown> {
   const call = new StreamCall(work, options);
   if (args) call.args = args;
+  call.errand = errand;
   const context = captureContext();
   // Only the reader's functions hold this, so it is collected when they are.
   const reader = { started: false };

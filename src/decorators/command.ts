@@ -1,3 +1,4 @@
+import type { Classify } from '../commands/classify/classify.js';
 import { type CommandCommonOptions, define, readOptions } from '../commands/command.js';
 import type { Definition } from '../commands/definition.js';
 import { merge, sectionOf } from '../commands/settings/layers.js';
@@ -17,6 +18,7 @@ export interface CommandDefaultsOptions extends CommandCommonOptions {
   /** A list is tried in turn. `currentCall().error` is the fault. */
   readonly fallback?: MethodFallback | readonly MethodFallback[] | undefined;
   readonly failWhen?: ((value: never) => boolean) | undefined;
+  readonly classify?: Classify | readonly Classify[] | undefined;
 }
 
 export interface CommandMethodOptions extends CommandDefaultsOptions {

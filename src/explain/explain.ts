@@ -1,7 +1,8 @@
 import { asPolicy } from '../core/base-policy.js';
 import type { Member } from '../core/single-policy.js';
+import { duration } from '../core/words.js';
 import { type Finding, findMistakes } from './findings.js';
-import { describe, duration, settingsOf, stepsOf } from './steps.js';
+import { describe, settingsOf, stepsOf } from './steps.js';
 import { worstAmplification, worstAttempts, worstLatencyMs } from './worst-case.js';
 
 export interface Explanation {

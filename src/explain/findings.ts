@@ -1,9 +1,11 @@
 import { TimeoutError } from '../core/errors.js';
 import { decide } from '../core/options.js';
 import type { Member } from '../core/single-policy.js';
+import { duration } from '../core/words.js';
+import type { CircuitBreaker } from '../policies/breaker/breaker.js';
 import type { BreakerSettings } from '../policies/breaker/options.js';
 import type { Retry } from '../policies/retry/retry.js';
-import { duration, longestWaitMs, settingsOf, totalWaitMs } from './steps.js';
+import { longestWaitMs, settingsOf, totalWaitMs } from './steps.js';
 import { deadlineMs, retriesWithin, worstLatencyMs } from './worst-case.js';
 
 /** A mistake in the settings or the order. */
@@ -117,6 +119,8 @@ const blindToHangs: Check = ({ step, outside, inside }) => {
   const [cancelledAfterMs, failsAfterMs] = [deadlineMs(outside), deadlineMs(inside)];
   const settings = settingsOf<BreakerSettings>(step);
   const code = 'breaker-blind-to-hangs';
+  // It hears a silence, whoever ends the calls.
+  if ((step as CircuitBreaker).opensByItself) return false;
   if (failsAfterMs < cancelledAfterMs) {
     return (
       !countsTimeouts(settings) && {

@@ -1,6 +1,7 @@
 import type { Member } from '../core/single-policy.js';
+import { duration } from '../core/words.js';
 import type { Backoff } from '../policies/backoff.js';
-import type { BreakerSettings } from '../policies/breaker/options.js';
+import type { CircuitBreaker } from '../policies/breaker/breaker.js';
 import type { BulkheadOptions } from '../policies/bulkhead/bulkhead.js';
 import type { CacheSettings } from '../policies/cache/options.js';
 import type { Partitioned } from '../policies/partitioned.js';
@@ -19,11 +20,6 @@ export function stepsOf(members: readonly Member[]): Member[] {
     return [member, ...stepsOf(((member as Partitioned).get(undefined) as unknown as Partitioned).members)];
   });
 }
-
-export const duration = (ms: number): string => {
-  if (ms === Infinity) return 'no limit';
-  return ms < 1_000 ? `${Math.round(ms * 100) / 100} ms` : `${Math.round(ms / 10) / 100} s`;
-};
 
 /** The most that a retry waits before retry number `step`; unknown if a function decides. */
 export function longestWaitMs(retry: Retry, step: number): number | undefined {
@@ -59,7 +55,7 @@ export function shortestWaitMs(member: Member, step: number): number {
   return longestWaitMs(member as Retry, step) ?? 0;
 }
 
-function describeBreaker(settings: BreakerSettings): string {
+function describeBreaker({ settings, opensByItself, probesByItself }: CircuitBreaker): string {
   const { consecutiveFailures, failureRate, minimumCalls, windowCalls, windowMs, slowCallMs, breakMs } = settings;
   const window = windowCalls
     ? `the last ${windowCalls} calls`
@@ -68,7 +64,10 @@ function describeBreaker(settings: BreakerSettings): string {
     ? `after ${consecutiveFailures} faults in a row`
     : `at ${Math.round(failureRate * 100)}% faults of ${window}`;
   const slow = slowCallMs ? `, or on calls slower than ${duration(slowCallMs)}` : '';
-  return `opens ${rule}${slow}, for ${typeof breakMs === 'number' ? duration(breakMs) : 'a growing time'}`;
+  const length = probesByItself
+    ? 'until a probe is answered'
+    : `for ${typeof breakMs === 'number' ? duration(breakMs) : 'a growing time'}`;
+  return `opens ${opensByItself ? 'on a run of faults or on silence' : rule}${slow}, ${length}`;
 }
 
 function describeBulkhead({ maxConcurrent, maxQueue }: BulkheadOptions): string {
@@ -110,11 +109,13 @@ export function describe(member: Member): string {
     case 'timeout':
       return duration(settings.ms as number);
     case 'circuitBreaker':
-      return describeBreaker(settingsOf(member));
+      return describeBreaker(member as CircuitBreaker);
     case 'bulkhead':
       return describeBulkhead(settingsOf(member));
     case 'adaptiveLimit':
       return 'finds its limit from latency';
+    case 'pacer':
+      return 'slows down when the dependency says so';
     case 'rateLimit':
       return `${settings.rate} per ${duration(settings.perMs as number)}`;
     case 'cache':

@@ -1,77 +1,115 @@
-import type { Repeat } from '../core/call.js';
-import { failure, isRefusal } from '../core/result.js';
+import { type Classify, judgeByDefault, judgeByUser } from '../commands/classify/classify.js';
+import { mayRepeat } from '../commands/classify/repeats.js';
+import type { Again, Errand, Subject } from '../core/errand.js';
+import { isLostAnswer, type Judgement } from '../core/fault.js';
+import { decide } from '../core/options.js';
+import { failure, isRefusal, type Result } from '../core/result.js';
 import type { Clock } from '../runtime/clock.js';
-import { HttpStatusError, isIdempotent, retryAfterMs, wasNotSent } from './faults.js';
+import { Answered, settled } from './answered.js';
+import { HttpStatusError, isFaultStatus, type Nature, natureOf } from './faults.js';
 import type { Outgoing } from './outgoing.js';
 import { canFollowByHand, follow } from './redirects.js';
 import { release } from './response.js';
 import { withoutSecrets } from './secrets.js';
+import { subjectOfRequest } from './subject.js';
 import type { Transport } from './transport.js';
+import type { Upload } from './upload.js';
 
 export interface Client {
+  readonly name: string;
   readonly transport: Transport;
-  readonly isFault: (response: Response) => boolean;
+  readonly failWhen: ((response: Response) => boolean) | undefined;
+  readonly classifiers: readonly Classify[];
   readonly idempotent: boolean | undefined;
+  readonly repeatThrottled: boolean;
   readonly clock: Clock;
-}
-
-/** Stands in for a response on its way through the policies, so that no event holds its URL. */
-export class Answered {
-  readonly status: number;
-  readonly #open: () => Response;
-
-  constructor(status: number, open: () => Response) {
-    this.status = status;
-    this.#open = open;
-  }
-
-  static open(answered: Answered): Response {
-    return answered.#open();
-  }
 }
 
 /** How a sending went wrong. One that has not ended so far can only have been cut short through its signal. */
 type Fault = { readonly response: Response } | { readonly error: unknown } | { readonly signal: AbortSignal };
 
 /** One call of fetch, over all its attempts. It says whether there may be another, and leaves no response unread. */
-export class Exchange implements Repeat {
+export class Exchange implements Errand {
   readonly outgoing: Outgoing;
   /** The URLs that it was sent to, one for each sending. */
   readonly tried: string[] = [];
   /** The URLs that it can be sent to next: its own, or one for each endpoint that is up. */
   places: readonly string[];
+  /** Set while the endpoint that it was last sent to is pacing its calls. */
+  paced = false;
+  /** A POST or the like whose caller gave a signal, and with it took charge of how long to wait. */
+  readonly timedByCaller: boolean;
   readonly #client: Client;
+  readonly #url: URL;
+  readonly #nature: Nature;
   readonly #idempotent: boolean;
   /** Every response that has come and is not released. */
   readonly #responses = new Set<Response>();
-  /** Sendings that a server may have acted on. */
-  #delivered = 0;
+  /** How many of the sendings are known to have done nothing. */
+  #harmless = 0;
+  /** Whether the last sending's fault is the whole story: no redirect came before it, and no other response. */
+  #traceable = false;
   /** What `Retry-After` asked for, by URL. */
   readonly #notBefore = new Map<string, number>();
   /** A 429 is about the caller and not the server, so its wait holds for every endpoint. */
   #limitedUntil = 0;
   #lastFault: Fault | undefined;
+  /** A gateway's word that a write may have been done. It stands if the repeat only shows that it was. */
+  #lost: { readonly error: HttpStatusError; readonly response: Response } | undefined;
+  /** Of the sending under way. */
+  #upload: Upload | undefined;
+  #subject: Subject | undefined;
   #ended = false;
 
-  constructor(client: Client, outgoing: Outgoing, url: URL) {
+  constructor(client: Client, outgoing: Outgoing, url: URL, hasSignal: boolean) {
+    const { request } = outgoing;
     this.#client = client;
     this.outgoing = outgoing;
+    this.#url = url;
     this.places = [url.href];
-    this.#idempotent = client.idempotent ?? isIdempotent(outgoing.request);
+    this.#nature = natureOf(request);
+    this.#idempotent = client.idempotent ?? this.#nature.idempotent;
+    this.timedByCaller = hasSignal && this.#nature.writes && !this.#nature.deletes && request.method !== 'PUT';
   }
 
   get overlaps(): boolean {
-    return this.#idempotent && this.outgoing.copyable;
+    return this.#idempotent && this.outgoing.copyable && !this.#nature.echoes;
   }
 
-  get waitMs(): number {
-    if (!this.outgoing.resendable || (this.#delivered > 0 && !this.#idempotent)) return Infinity;
-    return Math.min(...this.places.map((place) => this.waitMsFor(place)));
+  get subject(): Subject {
+    this.#subject ??= subjectOfRequest(this.outgoing.request, this.#url);
+    return this.#subject;
   }
 
-  /** When an endpoint dies, all its calls fail at once, and moving them adds nothing to the load that there was. */
-  get free(): boolean {
-    return !!this.#lastFault && 'error' in this.#lastFault && this.places.some((place) => !this.tried.includes(place));
+  get unhurried(): boolean {
+    return this.timedByCaller || this.outgoing.large;
+  }
+
+  get graceMs(): number {
+    if (!this.#upload) return 0;
+    return this.timedByCaller ? Infinity : Math.max(0, this.#upload.until - this.#client.clock.now());
+  }
+
+  after(fault: Result): Again {
+    const { repeatThrottled } = this.#client;
+    const { tried, places } = this;
+    const { judged } = fault;
+    if (this.#traceable && mayRepeat(fault, { idempotent: false, repeatThrottled })) this.#harmless = tried.length;
+    const safe = this.outgoing.resendable && (this.#idempotent || this.#harmless === tried.length);
+    const heldMs = isRefusal(fault) ? (judged?.retryAfterMs ?? 0) : 0;
+    // When an endpoint dies, all its calls fail at once, and moving them adds nothing to the load that there was.
+    const moves = !!this.#lastFault && 'error' in this.#lastFault && places.some((place) => !tried.includes(place));
+    return {
+      waitMs: safe ? Math.max(heldMs, Math.min(...places.map((place) => this.waitMsFor(place)))) : Infinity,
+      free: moves || !!judged?.paced || (this.paced && judged?.kind === 'throttled'),
+    };
+  }
+
+  mayEcho(result: Result): boolean {
+    const status = result.ok && result.value instanceof Answered ? result.value.status : result.judged?.status;
+    const { writes, deletes } = this.#nature;
+    const echoes = status === 409 || status === 412 || (deletes && (status === 404 || status === 410));
+    return writes && echoes && this.tried.length > 1;
   }
 
   waitMsFor(place: string): number {
@@ -79,41 +117,33 @@ export class Exchange implements Repeat {
   }
 
   async send(url: URL, signal: AbortSignal): Promise<Answered> {
-    const { isFault, clock } = this.#client;
     this.#setFault({ signal });
+    this.#traceable = false;
     this.tried.push(url.href);
+    const [input, init, upload] = this.outgoing.to(url, signal);
+    this.#upload = upload;
     let response: Response;
     try {
-      response = await this.#deliver(url, signal);
+      response = await this.#deliver(url, input, init);
     } catch (thrown) {
-      // The request was checked when it was built, so whatever is thrown here comes from the network.
       const error = withoutSecrets(thrown, url);
+      if (upload.broke) settled.set(Object(error), { kind: 'caller' });
       if (!signal.aborted) this.#setFault({ error });
       throw error;
+    } finally {
+      if (this.#upload === upload) this.#upload = undefined;
     }
     if (signal.aborted || this.#ended) {
       release(response);
       throw signal.reason;
     }
     this.#responses.add(response);
-    const { status } = response;
-    try {
-      if (!isFault(response)) return new Answered(status, () => response);
-    } catch (mistake) {
-      // Thrown from here, it would be retried and held against the server.
-      return new Answered(status, () => {
-        throw mistake;
-      });
-    }
-    this.#setFault({ response });
-    const until = clock.now() + retryAfterMs(response, clock.wallTime());
-    if (status === 429) this.#limitedUntil = Math.max(this.#limitedUntil, until);
-    else this.#notBefore.set(url.href, Math.max(this.#notBefore.get(url.href) ?? 0, until));
-    throw new HttpStatusError(url.origin, status);
+    return this.#receive(url, response);
   }
 
   /** What to give a caller whose call ended in `error`: the server's last word, if a refusal is all that followed it. */
   lastWord(error: unknown): Response {
+    if (this.#lost && error === this.#lost.error) return this.#lost.response;
     const last = error instanceof HttpStatusError || isRefusal(failure(error)) ? this.#lastFault : undefined;
     if (!last) throw error;
     if ('response' in last) return last.response;
@@ -125,25 +155,54 @@ export class Exchange implements Repeat {
     for (const response of this.#responses) if (response !== returned) release(response);
   }
 
-  async #deliver(url: URL, signal: AbortSignal): Promise<Response> {
+  async #deliver(url: URL, input: string | Request, init: RequestInit): Promise<Response> {
     const { transport } = this.#client;
-    const [input, init] = this.outgoing.to(url, signal);
     const byHand = !this.#idempotent && this.outgoing.copyable && canFollowByHand(init);
-    this.#delivered++;
     let response: Response;
     try {
       response = await transport(input, byHand ? { ...init, redirect: 'manual' } : init);
     } catch (error) {
-      if ((byHand || init.redirect !== 'follow') && wasNotSent(error)) this.#delivered--;
+      this.#traceable = byHand || init.redirect !== 'follow';
       throw error;
     }
     return byHand ? follow(transport, response, url, init) : response;
   }
 
+  /** @throws {HttpStatusError} If the response is a fault. */
+  #receive(url: URL, response: Response): Answered {
+    const { name, failWhen, classifiers, clock } = this.#client;
+    const { status, headers } = response;
+    const wallTime = clock.wallTime();
+    let judged: Judgement | undefined;
+    try {
+      judged = judgeByUser(name, classifiers, { ok: true, value: response }, wallTime);
+      if (!judged && !(failWhen ? decide(name, 'failWhen', failWhen, response) : isFaultStatus(response)))
+        return new Answered(status, () => response, !!response.body);
+    } catch (mistake) {
+      // Thrown from here, it would be retried and held against the server.
+      return new Answered(status, () => {
+        throw mistake;
+      });
+    }
+    const error = new HttpStatusError(url.origin, status, headers);
+    if (!judged && !isFaultStatus(response)) judged = judgeByDefault({ ok: true, value: response }, wallTime);
+    if (judged) settled.set(error, judged);
+    judged ??= judgeByDefault({ ok: false, error }, wallTime);
+
+    this.#setFault({ response });
+    this.#traceable = judged.kind === 'throttled' && !response.redirected;
+    if (this.#nature.writes && isLostAnswer(judged)) this.#lost ??= { error, response };
+    const until = clock.now() + (judged.retryAfterMs ?? 0);
+    if (judged.kind === 'throttled') this.#limitedUntil = Math.max(this.#limitedUntil, until);
+    else this.#notBefore.set(url.href, Math.max(this.#notBefore.get(url.href) ?? 0, until));
+    throw error;
+  }
+
   #setFault(fault: Fault): void {
-    if (this.#lastFault && 'response' in this.#lastFault) {
-      release(this.#lastFault.response);
-      this.#responses.delete(this.#lastFault.response);
+    const last = this.#lastFault;
+    if (last && 'response' in last && last.response !== this.#lost?.response) {
+      release(last.response);
+      this.#responses.delete(last.response);
     }
     this.#lastFault = fault;
   }

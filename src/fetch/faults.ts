@@ -1,5 +1,6 @@
-// What HTTP says about faults and about sending a request again (RFC 9110, sections 9.2.2 and 10.2.3).
+// What HTTP says about faults and about sending a request again (RFC 9110, sections 9.2.2 and 13.1).
 
+import { kindOfStatus } from '../commands/classify/classify.js';
 import { release } from './response.js';
 
 /**
@@ -11,9 +12,12 @@ export class HttpStatusError extends Error {
   readonly code = 'SEAWALL_HTTP_STATUS';
   readonly status: number;
 
-  constructor(origin: string, status: number) {
+  constructor(origin: string, status: number, headers?: Headers) {
     super(`${origin} answered ${status}`);
     this.status = status;
+    // Only what says when to come back, and where a logger does not find it.
+    const value = { 'retry-after': headers?.get('retry-after'), date: headers?.get('date') };
+    Object.defineProperty(this, 'headers', { value });
   }
 }
 
@@ -27,55 +31,30 @@ export class HttpStatusError extends Error {
 export function ensureOk(response: Response): Response {
   if (response.ok) return response;
   release(response);
-  throw new HttpStatusError(URL.canParse(response.url) ? new URL(response.url).origin : 'The server', response.status);
+  const origin = URL.canParse(response.url) ? new URL(response.url).origin : 'The server';
+  throw new HttpStatusError(origin, response.status, response.headers);
 }
 
-export const isFaultStatus = ({ status }: Response): boolean =>
-  status === 408 || status === 429 || (status >= 500 && status < 600 && status !== 501);
+export const isFaultStatus = ({ status }: Response): boolean => status < 600 && kindOfStatus(status) !== 'caller';
 
-const IDEMPOTENT = ['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY'];
+const SAFE = ['GET', 'HEAD', 'OPTIONS', 'TRACE', 'QUERY'];
+const CONDITIONS = ['if-match', 'if-none-match', 'if-unmodified-since'];
 
-export const isIdempotent = ({ method, headers }: Request): boolean =>
-  IDEMPOTENT.includes(method.toUpperCase()) || !!headers.get('idempotency-key');
-
-/** The three forms of an HTTP date. `Date.parse` alone would take "-1" or "1.5" for one. */
-const HTTP_DATE =
-  /^[A-Z][a-z]+, \d\d[ -][A-Z][a-z]{2}[ -]\d{2,4} \d\d:\d\d:\d\d GMT$|^[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}$/;
-
-const parseDate = (text: string | null): number =>
-  text && HTTP_DATE.test(text) ? Date.parse(`${text.replace(' GMT', '')} GMT`) : Number.NaN;
-
-/** How long the server asked to be left alone; 0 if it did not, or not in a form that can be read. */
-export function retryAfterMs({ headers }: Response, wallTime: number): number {
-  const asked = headers.get('retry-after') ?? '';
-  if (/^\d+$/.test(asked)) return Math.min(Number(asked) * 1_000, Number.MAX_SAFE_INTEGER);
-  // If the two clocks differ, the one that makes for the longer wait is the safe one.
-  const now = Math.min(wallTime, (parseDate(headers.get('date')) || Infinity) + 999);
-  return Math.max(0, parseDate(asked) - now) || 0;
+/** What sending a request twice can do. */
+export interface Nature {
+  /** It changes something. */
+  readonly writes: boolean;
+  readonly idempotent: boolean;
+  /** If it has been done already, a repeat is answered as if it could not be done. */
+  readonly echoes: boolean;
+  readonly deletes: boolean;
 }
 
-/** Failures that come before the first byte of a request has left: Node's codes, and Bun's. */
-const NOT_SENT = [
-  'ECONNREFUSED',
-  'ENOTFOUND',
-  'EAI_AGAIN',
-  'UND_ERR_CONNECT_TIMEOUT',
-  'ConnectionRefused',
-  'FailedToOpenSocket',
-];
-
-interface NetworkError {
-  readonly code?: string;
-  readonly syscall?: string;
-  readonly cause?: unknown;
-  readonly errors?: readonly unknown[];
-}
-
-/** Whether the error is a failure to connect, so that no server saw the request that it is about. */
-export function wasNotSent(error: unknown, depth = 0): boolean {
-  const { code = '', syscall, cause, errors } = Object(error) as NetworkError;
-  if (depth > 4) return false;
-  // One failure for each address of the host.
-  if (Array.isArray(errors) && errors.length > 0) return errors.every((each) => wasNotSent(each, depth + 1));
-  return NOT_SENT.includes(code) || syscall === 'connect' || (cause !== undefined && wasNotSent(cause, depth + 1));
+export function natureOf({ method: given, headers }: Request): Nature {
+  const method = given.toUpperCase();
+  if (SAFE.includes(method)) return { writes: false, idempotent: true, echoes: false, deletes: false };
+  const conditional = CONDITIONS.some((name) => headers.has(name));
+  const deletes = method === 'DELETE';
+  const idempotent = ((method === 'PUT' || deletes) && !conditional) || !!headers.get('idempotency-key');
+  return { writes: true, idempotent, echoes: conditional || deletes, deletes };
 }

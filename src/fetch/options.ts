@@ -1,9 +1,10 @@
+import type { Classify } from '../commands/classify/classify.js';
 import { type CommandCommonOptions, readOptions } from '../commands/command.js';
-import { merge, sectionOf } from '../commands/settings/layers.js';
 import { newSection, type Section } from '../commands/settings/shape.js';
 import { callback, check, checkOptions, count, object, oneOf, rule } from '../core/options.js';
 import type { FallbackContext } from '../policies/fallback.js';
 import { BALANCES, type Balance } from './endpoints.js';
+import { ATTEMPT_MS } from './upload.js';
 
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
@@ -21,8 +22,10 @@ export interface ResilientFetchOptions extends Omit<CommandCommonOptions, 'cache
   readonly balance?: Balance | undefined;
   /** Origins that have a command at once. Default: 1,000. */
   readonly maxOrigins?: number | undefined;
-  /** Which responses are faults. Default: 408, 429, and 5xx other than 501. */
+  /** Which responses are faults. Default: 408, 425, 429, and 5xx other than 501, 505 and 511. */
   readonly failWhen?: ((response: Response) => boolean) | undefined;
+  /** Says what kind of fault a response or a network error is, where the default is wrong. It must not read a body. */
+  readonly classify?: Classify<Response> | readonly Classify<Response>[] | undefined;
   /** `true` says that every request is safe to repeat, `false` that none is. Default: by method and `Idempotency-Key`. */
   readonly idempotent?: boolean | undefined;
   /** Answers in place of a fault, a faulty response included. A list is tried in turn. */
@@ -38,11 +41,19 @@ const ownRules = {
   maxOrigins: count(1),
 };
 
-const DEFAULTS = { timeoutMs: 10_000, totalTimeoutMs: 30_000, idleMs: 30_000, retry: { retries: 3 } };
-/** A rate over ten seconds of good calls would take half of that to notice that an endpoint has died. */
-const ENDPOINT_DEFAULTS = { breaker: { consecutiveFailures: 5 } };
+/** HTTP's own defaults. */
+const PRESETS: Section = newSection({
+  timeoutMs: ATTEMPT_MS,
+  totalTimeoutMs: 30_000,
+  idleMs: 30_000,
+  retry: newSection({ retries: 3 }),
+});
 
-/** Checks all the options, and gives those that are a command's, laid over the defaults for HTTP. */
+/** A list of waits says how many retries there are. */
+export const presetsFor = ({ retry }: Section): Section =>
+  Array.isArray(Object(retry).delay) ? newSection(PRESETS, { retry: newSection() }) : PRESETS;
+
+/** Checks all the options, and gives those that are a command's. */
 export function commandOptionsOf(options: ResilientFetchOptions): Section {
   check(OWNER, 'options', options, object);
   const { fetch, endpoints, balance, maxOrigins, ...rest } = options;
@@ -60,15 +71,7 @@ export function commandOptionsOf(options: ResilientFetchOptions): Section {
     );
   if (given.run || given.stream)
     throw new TypeError(`${OWNER}: run and stream are not allowed; give fetch to change how requests are sent`);
-  const layers = [DEFAULTS, endpoints ? ENDPOINT_DEFAULTS : {}, rest].map((values) => ({
-    from: 'code' as const,
-    values: readOptions(OWNER, values),
-  }));
-  const merged = sectionOf(merge(layers));
-  // A list of waits says how many retries there are.
-  const { retry } = readOptions(OWNER, rest) as { retry?: Section };
-  if (Array.isArray(retry?.delay) && retry.retries === undefined) delete (merged.retry as Section).retries;
-  return merged;
+  return readOptions(OWNER, rest);
 }
 
 // With endpoints, one command makes the attempts and one for each endpoint carries them out. A setting on their
@@ -79,6 +82,7 @@ export const ATTEMPTS_ONLY: Section = newSection({
   idleMs: Infinity,
   breaker: false,
   rateLimit: false,
+  pacing: false,
   maxConcurrent: Infinity,
   chaos: false,
 });

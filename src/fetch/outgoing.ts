@@ -2,6 +2,7 @@ import { type Clock, sleep } from '../runtime/clock.js';
 import { ignore } from '../runtime/host.js';
 import { onAbort } from '../runtime/signals.js';
 import { headersOf } from './secrets.js';
+import { isLarge, sizeOf, Upload } from './upload.js';
 
 const MAX_KEPT_BYTES = 1024 * 1024;
 /** A body that takes longer to read is being produced as it goes, and the server may be waiting for its start. */
@@ -54,9 +55,7 @@ function copyOf(body: BodyInit): BodyInit | undefined {
   return isStream ? undefined : body;
 }
 
-const isSmall = (form: FormData): boolean =>
-  [...form.values()].reduce((bytes, value) => bytes + (typeof value === 'string' ? value.length : value.size), 0) <=
-  MAX_KEPT_BYTES / 2;
+const isSmall = (form: FormData): boolean => sizeOf(form) <= MAX_KEPT_BYTES / 2;
 
 /** One request, checked once and ready to be sent as often as its body allows. */
 export class Outgoing {
@@ -66,6 +65,9 @@ export class Outgoing {
   readonly ready: Promise<unknown> | undefined;
   readonly #init: RequestInit;
   readonly #cameAsRequest: boolean;
+  /** Whether the body was given as a stream, and so has no length that a stream in its place would lose. */
+  readonly #streamed: boolean;
+  readonly #clock: Clock;
   #body: BodyInit | null | undefined;
   #spent = false;
 
@@ -89,6 +91,8 @@ export class Outgoing {
     } else if (given !== undefined && given !== null && !(given instanceof FormData)) this.#body = copyOf(given);
     else if (request.body) this.ready = this.#keepBody(clock, signal);
     else this.#body = null;
+    this.#streamed = this.#body === undefined && !this.ready;
+    this.#clock = clock;
   }
 
   get resendable(): boolean {
@@ -100,17 +104,25 @@ export class Outgoing {
     return this.#body !== undefined;
   }
 
-  /** The arguments for fetch. */
-  to(url: URL, signal: AbortSignal): [input: string | Request, init: RequestInit] {
+  /** Whether sending its body may take long. */
+  get large(): boolean {
+    return this.#body === undefined || isLarge(sizeOf(this.#body));
+  }
+
+  /** The arguments for fetch, and what becomes of the body. */
+  to(url: URL, signal: AbortSignal): [input: string | Request, init: RequestInit, upload: Upload] {
     const { request } = this;
+    const body = this.#body;
     const init = { ...this.#init, signal };
     const sameUrl = url.href === request.url;
     // A request may hold what cannot be read from it: the length of its body, or Node's `dispatcher`.
-    if (this.#body !== undefined)
-      return [sameUrl && this.#cameAsRequest ? request : url.href, { ...init, body: this.#body }];
+    const input = sameUrl && (this.#cameAsRequest || body === undefined) ? request : url.href;
+    if (body !== undefined) return [input, { ...init, body }, new Upload(this.#clock, sizeOf(body))];
     this.#spent = true;
-    if (sameUrl) return [request, { ...init, body: undefined } as RequestInit];
-    return [url.href, { ...init, body: request.body, duplex: 'half' } as RequestInit];
+    if (sameUrl && !this.#streamed) return [input, { ...init, body: undefined }, new Upload(this.#clock, Infinity)];
+    const upload = new Upload(this.#clock, 0);
+    const watched = upload.watch(request.body as ReadableStream<Uint8Array>);
+    return [input, { ...init, body: watched, duplex: 'half' } as RequestInit, upload];
   }
 
   async #keepBody(clock: Clock, signal: AbortSignal | undefined): Promise<void> {

@@ -1,26 +1,28 @@
+import type { Classify } from '../commands/classify/classify.js';
 import { callRules, define } from '../commands/command.js';
 import type { Definition } from '../commands/definition.js';
 import { asRegistry, type CommandRegistry, createRegistry, type Registry } from '../commands/registry.js';
 import type { Section } from '../commands/settings/shape.js';
-import { checkOptions, decide } from '../core/options.js';
-import type { CallOptions, Context, Policy } from '../core/types.js';
+import { checkOptions } from '../core/options.js';
+import type { CallOptions, Context, Outcome, Policy } from '../core/types.js';
 import type { FallbackContext } from '../policies/fallback.js';
 import { timeout } from '../policies/timeout.js';
 import { wrap } from '../policies/wrap.js';
+import { Answered, reveal } from './answered.js';
 import { Endpoints } from './endpoints.js';
-import { Answered, type Client, Exchange } from './exchange.js';
-import { isFaultStatus } from './faults.js';
+import { type Client, Exchange } from './exchange.js';
 import {
   ATTEMPTS_ONLY,
   commandOptionsOf,
   ENDPOINT_ONLY,
   type Fetch,
   type FetchFallback,
+  presetsFor,
   type ResilientFetchOptions,
 } from './options.js';
 import { Origins } from './origins.js';
 import { Outgoing } from './outgoing.js';
-import { guardBody } from './response.js';
+import { type BodyTerms, guardBody, isLasting } from './response.js';
 import { isProtected, transportsOf } from './transport.js';
 import { isHttp, parseEndpoint, parseUrl, relativePart } from './urls.js';
 
@@ -60,14 +62,19 @@ const { priority, cost, data } = callRules;
 
 const send = ({ signal }: Context, exchange: Exchange, url: URL): Promise<Answered> => exchange.send(url, signal);
 
+const classifiersOf = ({ classify = [] }: ResilientFetchOptions): Classify[] => [classify].flat() as Classify[];
+/** A response is judged by its exchange, since only a stand-in for it reaches the command. */
+const ofErrors = (classify: Classify) => (outcome: Outcome) => (outcome.ok ? undefined : classify(outcome));
+
 function routesOf(name: string, settings: Section, options: ResilientFetchOptions): Routes {
   const registry = asRegistry(options.registry);
-  const { failWhen: _, idempotent: __, fallback: given, pool, group = name, ...common } = settings;
+  const { failWhen: _, idempotent: __, classify: ___, fallback: given, pool, group = name, ...common } = settings;
   const step = (fallback: FetchFallback) => (context: FallbackContext, exchange: Exchange) =>
     fallback(context, exchange.outgoing.request);
   const fallback = Array.isArray(given) ? given.map(step) : given && step(given as FetchFallback);
   // Whether a request may be repeated is decided for each one, so the settings are free to say how.
-  const base = { ...common, group, idempotent: true };
+  const base = { ...common, group, idempotent: true, classify: classifiersOf(options).map(ofErrors) };
+  const role = { presets: presetsFor(settings), reveal };
   const forOrigin = (origin: string): object => ({
     ...base,
     name: `${name}:${origin}`,
@@ -79,9 +86,9 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
     // Origins get their commands later, and a mistake or a clash of names must not wait for the first call.
     const rehearsal = rehearsals.get(registry) ?? createRegistry();
     rehearsals.set(registry, rehearsal);
-    define({ ...forOrigin('*'), registry: options.name === undefined ? createRegistry() : rehearsal });
+    define({ ...forOrigin('*'), registry: options.name === undefined ? createRegistry() : rehearsal }, role);
     const origins = new Origins(registry, options.maxOrigins ?? 1_000, (origin) =>
-      define({ ...forOrigin(origin), fallback }),
+      define({ ...forOrigin(origin), fallback }, role),
     );
     return {
       resolve: (url) => parseUrl(url, globalThis.location?.href),
@@ -93,7 +100,7 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
   const bases = options.endpoints.map(parseEndpoint);
   const [{ href: first }] = bases as [URL];
   const commands = new Map(
-    bases.map(({ origin }) => [origin, define(forOrigin(origin), { fixed: ENDPOINT_ONLY, inner: true })]),
+    bases.map(({ origin }) => [origin, define(forOrigin(origin), { ...role, fixed: ENDPOINT_ONLY, inner: true })]),
   );
   const commandOf = (origin: string): Definition => commands.get(origin) as Definition;
   const endpoints = new Endpoints(bases, options.balance ?? 'least-loaded', registry.hub.clock, commandOf);
@@ -105,19 +112,23 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
   ): Promise<unknown> => endpoints.send(exchange, url.href.slice(first.length), { ...callOptions, signal });
   // Not the group's pool, or other commands of the group would lose their limit.
   const unlimited = { name: `${name}:endpoints`, maxConcurrent: Infinity };
-  const attempts = define({ ...base, name, run, fallback, pool: unlimited }, { fixed: ATTEMPTS_ONLY });
+  const attempts = define({ ...base, name, run, fallback, pool: unlimited }, { ...role, fixed: ATTEMPTS_ONLY });
   return { resolve: (url) => new URL(first + relativePart(url, bases)), commandFor: () => attempts, commandOf };
 }
 
 /** By command, for as long as its `idleMs` stays the same. */
 const idleLimits = new WeakMap<Definition, { readonly ms: number; readonly policy: Policy }>();
 
-function idleLimitOf(command: Definition): Policy {
+const NO_LIMIT = /* @__PURE__ */ wrap();
+
+/** A limit that nobody chose does not hold for a body that may well be `quiet`. */
+function idleLimitOf(command: Definition, quiet: boolean): Policy {
   const { settings, identity, hub } = command.stack;
+  if (settings.idleMs === Infinity || (quiet && settings.unchosen.idleMs)) return NO_LIMIT;
   const ms = settings.idleMs;
   let limit = idleLimits.get(command);
   if (limit?.ms !== ms) {
-    limit = { ms, policy: ms < Infinity ? timeout({ name: `${identity.name} body`, ms, clock: hub.clock }) : wrap() };
+    limit = { ms, policy: timeout({ name: `${identity.name} body`, ms, clock: hub.clock }) };
     idleLimits.set(command, limit);
   }
   return limit.policy;
@@ -133,14 +144,17 @@ function idleLimitOf(command: Definition): Policy {
 export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFetch {
   const settings = commandOptionsOf(options);
   const registry = asRegistry(options.registry);
-  const { failWhen = isFaultStatus, idempotent } = options;
+  const { failWhen, idempotent, repeatThrottled = false } = options;
   const name = nameOf(options.name, registry);
   const routes = routesOf(name, settings, options);
   const transports = transportsOf(options.fetch);
   const client: Client = {
+    name,
     transport: transports.send,
-    isFault: (response) => decide(name, 'failWhen', failWhen, response),
+    failWhen,
+    classifiers: classifiersOf(options),
     idempotent,
+    repeatThrottled,
     clock: registry.hub.clock,
   };
 
@@ -155,16 +169,18 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     const signal = (init?.signal === undefined ? request?.signal : init.signal) ?? undefined;
     if (!isHttp(url)) return client.transport(request ?? url.href, init ?? {});
     signal?.throwIfAborted();
-    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url);
+    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url, !!signal);
     if (exchange.outgoing.ready) await exchange.outgoing.ready;
 
     let response: Response | undefined;
+    let report: BodyTerms['report'];
     try {
       const answer = await routes
         .commandFor(url)
         .call([exchange, url, callOptions], { ...callOptions, signal }, exchange);
       if (!(answer instanceof Answered)) return answer as Response;
       response = Answered.open(answer);
+      report = Answered.reporter(answer);
     } catch (error) {
       if (signal?.aborted) throw error;
       response = exchange.lastWord(error);
@@ -172,7 +188,8 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
       exchange.end(response);
     }
     const { origin } = new URL(exchange.tried.at(-1) ?? url);
-    return guardBody(response, idleLimitOf(routes.commandOf(origin)), signal, request);
+    const idle = idleLimitOf(routes.commandOf(origin), exchange.timedByCaller || isLasting(response));
+    return guardBody(response, { idle, signal, report }, request);
   }
 
   const withOptions = (callOptions?: FetchCallOptions): ResilientFetch =>

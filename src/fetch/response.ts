@@ -1,3 +1,4 @@
+import { failure, type Result, success } from '../core/result.js';
 import type { Policy } from '../core/types.js';
 import { ignore } from '../runtime/host.js';
 import { onAbort } from '../runtime/signals.js';
@@ -12,6 +13,7 @@ class Source {
   readonly #watch: { cancel(): void } | undefined;
   /** A `Request`'s signal follows the caller's only for as long as the request lives. */
   readonly keepAlive: unknown;
+  closed = false;
 
   constructor(body: ReadableStream<Uint8Array>, signal: AbortSignal | undefined, keepAlive: unknown) {
     this.#reader = body.getReader();
@@ -29,6 +31,7 @@ class Source {
   }
 
   close(reason?: unknown): void {
+    this.closed = true;
     this.#watch?.cancel();
     this.#reader.cancel(reason).catch(ignore);
   }
@@ -38,7 +41,21 @@ class Source {
 let dropped: FinalizationRegistry<Source> | undefined;
 const close = (unread: Source): void => unread.close();
 
-function relay(source: Source, idle: Policy, signal: AbortSignal | undefined): ReadableStream<Uint8Array> {
+export interface BodyTerms {
+  /** For each wait for the body. */
+  readonly idle: Policy;
+  readonly signal: AbortSignal | undefined;
+  /** Told when the body has come whole, or has stalled or broken. Not if its reader or the caller ends it. */
+  readonly report: ((result: Result) => void) | undefined;
+}
+
+/** Types whose bodies last, and are quiet for as long as there is no news. */
+const LASTING =
+  /^(text\/event-stream|multipart\/x-mixed-replace|application\/(x-)?(ndjson|jsonl|json-seq|stream\+json|grpc))|stream=watch/i;
+
+export const isLasting = ({ headers }: Response): boolean => LASTING.test(headers.get('content-type') ?? '');
+
+function relay(source: Source, { idle, signal, report }: BodyTerms): ReadableStream<Uint8Array> {
   const stream = new ReadableStream({
     type: 'bytes',
     // Only called while someone waits for bytes, so a slow reader never runs into the limit.
@@ -47,10 +64,12 @@ function relay(source: Source, idle: Policy, signal: AbortSignal | undefined): R
         const chunk = await idle.execute(() => source.read(), { signal });
         // A byte stream takes over the chunk's buffer, which may be shared.
         if (chunk) return controller.enqueue(new Uint8Array(chunk));
+        if (!source.closed) report?.(success(undefined));
         source.close();
         controller.close();
         controller.byobRequest?.respond(0);
       } catch (error) {
+        if (!source.closed && !signal?.aborted) report?.(failure(error));
         source.close(error);
         throw error;
       }
@@ -72,15 +91,10 @@ function resemble(response: Response, original: Response): Response {
 }
 
 /** The same response, with each wait for its body under `idle`, and the caller's signal still in force. */
-export function guardBody(
-  original: Response,
-  idle: Policy,
-  signal: AbortSignal | undefined,
-  keepAlive: unknown,
-): Response {
+export function guardBody(original: Response, terms: BodyTerms, keepAlive: unknown): Response {
   const { body, status, headers } = original;
   if (!body) return original;
   const allowsBody = status >= 200 && status < 600 && ![204, 205, 304].includes(status);
-  const stream = relay(new Source(body, signal, keepAlive), idle, signal);
+  const stream = relay(new Source(body, terms.signal, keepAlive), terms);
   return resemble(new Response(stream, { status: allowsBody ? status : 200, headers }), original);
 }

@@ -8,11 +8,10 @@ import {
   trace,
 } from '@opentelemetry/api';
 import type { CallRecord } from '../commands/request.js';
-import { IGNORED } from '../commands/stats/recorder.js';
 import type { Call } from '../core/call.js';
 import type { Frame } from '../core/frame.js';
 import { Observer } from '../core/observer.js';
-import type { Failure, Result } from '../core/result.js';
+import { type Failure, isCallersFault, type Result } from '../core/result.js';
 import { systemClock } from '../runtime/clock.js';
 
 export interface Tracing {
@@ -47,7 +46,7 @@ abstract class SpanLayer extends Observer<Span> {
     frame: Frame<Span>,
     result: Result,
     attributes: Attributes,
-    failed = result.ok ? !!result.fault : result.code !== IGNORED,
+    failed = (!result.ok || !!result.fault) && !isCallersFault(result),
   ): void {
     const span = frame.state;
     frame.state = undefined;

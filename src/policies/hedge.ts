@@ -1,8 +1,9 @@
 import { Branch } from '../core/branch.js';
+import type { Errand } from '../core/errand.js';
 import type { HedgeEvent, Hooks } from '../core/events.js';
 import type { Frame } from '../core/frame.js';
 import { callback, nonNegative, numeric, predicate } from '../core/options.js';
-import { type Failure, finalFailure, type Result, unwanted } from '../core/result.js';
+import { type Failure, finalFailure, isCallersFault, type Result, unwanted } from '../core/result.js';
 import { SinglePolicy, type Spec } from '../core/single-policy.js';
 import type { CommonOptions, Handle, Policy, Updatable } from '../core/types.js';
 import type { Timer } from '../runtime/clock.js';
@@ -48,6 +49,10 @@ interface Race {
   winner?: Branch;
 }
 
+/** A hedge does not wait, so it is no answer to being told to slow down. */
+const isReady = (errand: Errand, fault: Result): boolean =>
+  fault.judged?.kind !== 'throttled' && errand.after(fault).waitMs === 0;
+
 export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
   readonly waits = true;
 
@@ -73,7 +78,7 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
       return;
     }
     try {
-      if (!frame.isFault(result, this.settings.handle)) {
+      if (!frame.isFault(result, this.settings.handle, isCallersFault)) {
         this.#finish(frame, race, branch, result);
         return;
       }
@@ -84,7 +89,7 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
     }
     if (branch === race.primary) race.primaryFault = result;
     else this.discard(result);
-    this.#launch(frame, race);
+    this.#launch(frame, race, result);
     if (!race.winner && race.running.size === 0) {
       const standing = race.primaryFault as Result;
       race.primaryFault = undefined;
@@ -103,13 +108,13 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof defaults, Race> {
     if (!race.winner) this.#declareWinner(frame, race, branch);
   }
 
-  #launch(frame: Frame<Race>, race: Race): void {
+  #launch(frame: Frame<Race>, race: Race, fault?: Result): void {
     const { delayMs, hedges, budget } = this.settings;
     race.timer?.cancel();
     const extra = race.started > 0;
-    const { repeat } = frame.call;
+    const { errand } = frame.call;
     const over = race.winner || frame.branch.cancelled || race.started > hedges;
-    const forbidden = repeat && (!repeat.overlaps || repeat.waitMs > 0);
+    const forbidden = errand && (!errand.overlaps || (fault && !isReady(errand, fault)));
     if (extra && (over || forbidden || budget?.withdraw() === false)) return;
 
     const branch = new Branch(frame.call, frame);

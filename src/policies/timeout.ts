@@ -76,14 +76,17 @@ export class Timeout extends SinglePolicy<TimeoutOptions, typeof defaults, Branc
   }
 
   #arm(frame: Frame<Branch>, branch: Branch, ms: number): void {
-    branch.deadline = this.clock.setTimer(ms, () => this.#expire(frame, ms));
+    this.clock.stalls?.watch();
+    branch.deadline = this.clock.setTimer(ms, () => this.expire(frame, ms));
   }
 
-  #expire(frame: Frame<Branch>, ms: number): void {
+  protected expire(frame: Frame<Branch>, ms: number): void {
     const policy = this.name;
+    const startedAt = (frame.state?.deadline?.dueAt ?? 0) - ms;
+    const stalled = (this.clock.stalls?.since(startedAt) ?? 0) > ms / 4;
     this.emit?.({ type: 'timeout', ms, data: frame.call.options.data });
     const build = (): Error => new TimeoutError(`"${policy}" timed out after ${ms} ms`, { policy });
-    this.cancel(frame, new LazyFailure(TIMEOUT, build));
+    this.cancel(frame, Object.assign(new LazyFailure(TIMEOUT, build), { stalled }));
   }
 }
 

@@ -85,7 +85,7 @@ export class FleetBulkhead extends SlotPolicy<FleetBulkheadOptions & BulkheadOpt
     }
     const waitMs = this.#maxQueue > 0 ? queueWaitMs(this.name, this.settings.queueTimeoutMs, frame) : Infinity;
     this.#askers.push(
-      new QueuedCall(frame, this.slots, waitMs, (permit) => (permit ? frame.inward() : this.#refuse(frame))),
+      new QueuedCall(frame, this.slots, waitMs, (permit) => (permit ? frame.resume() : this.#refuse(frame))),
     );
     this.#sync();
   }

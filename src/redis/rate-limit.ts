@@ -127,7 +127,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
       const ask: Ask = { cost, resume: continuation(() => this.#answered(frame, ask)), waitMs: undefined };
       this.#asks.push(ask);
       this.#flush();
-      frame.waitFor();
+      frame.queueFor();
     }
   }
 
@@ -182,7 +182,7 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
       if (waitMs !== undefined && waitMs >= 0) this.#refund(cost, this.clock.now() + waitMs);
     } else if (waitMs === undefined) this.#withoutRedis(frame);
     else if (waitMs < 0) this.refuse(frame, RateLimitError, () => overRate(rate, perMs), -waitMs);
-    else if (waitMs === 0) frame.inward();
+    else if (waitMs === 0) frame.resume();
     else this.#pace(frame, cost, waitMs);
   }
 
@@ -190,9 +190,9 @@ export class FleetRateLimit extends SinglePolicy<FleetRateLimitOptions & RateLim
     this.#paced++;
     const timer = this.clock.setTimer(waitMs, () => {
       this.#paced--;
-      frame.inward();
+      frame.resume();
     });
-    frame.waitFor({
+    frame.queueFor({
       cancel: () => {
         this.#paced--;
         timer.cancel();

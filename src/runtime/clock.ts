@@ -1,5 +1,6 @@
 import { MAX_TIMER_MS, sharedTimer } from './shared-timers.js';
 import { onAbort } from './signals.js';
+import { stalledMs, watchForStalls } from './stalls.js';
 
 export interface Timer {
   /** When it fires, on its clock's `now()`. */
@@ -22,6 +23,13 @@ export interface Clock {
   setTimer(ms: number, callback: () => void, background?: boolean): Timer;
   /** Calls back once timers and I/O have had their turn. Default: on the real event loop. */
   nextTurn?(callback: () => void): void;
+  /** Tells the times in which this process did not run, which are not held against a dependency. Default: none. */
+  readonly stalls?: {
+    /** Called as a call begins. */
+    watch(): void;
+    /** How much of the time since that moment of `now()` was lost. */
+    since(time: number): number;
+  };
 }
 
 function ownTimer(ms: number, callback: () => void, background?: boolean): Timer {
@@ -43,6 +51,7 @@ export const systemClock: Clock = {
   random: () => Math.random(),
   setTimer: (ms, callback, background) =>
     (!background && sharedTimer(ms, callback)) || ownTimer(ms, callback, background),
+  stalls: { watch: watchForStalls, since: stalledMs },
 };
 
 /** Lets timers and I/O run before the callback, without waiting for time to pass. */

@@ -4,6 +4,11 @@ export const host: Partial<NodeJS.Process> | undefined = globalThis.process;
 
 const { AsyncResource, executionAsyncId } = host?.getBuiltinModule?.('async_hooks') ?? {};
 
+// Only a real event loop (libuv) qualifies: on edge runtimes a timer dies with the request that set it.
+const hostTimeout = host?.versions?.uv ? host.getBuiltinModule?.('timers').setTimeout : undefined;
+/** For timers that serve many calls. Fakes installed before this module loaded replace the built-in module's too. */
+export const nativeTimeout = hostTimeout?.name === 'setTimeout' && !('clock' in hostTimeout) ? hostTimeout : undefined;
+
 export interface AsyncContext {
   runInAsyncScope<T>(callback: () => T): T;
 }

@@ -1,7 +1,7 @@
 // Calls with the same duration fall due in the order they began, so one native timer serves them all.
 // That saves about half the cost of a call under a timeout.
 
-import { host, neutralContext } from './host.js';
+import { nativeTimeout, neutralContext } from './host.js';
 import { List, type Place } from './list.js';
 import { type Waiter, waiter, wake } from './waiter.js';
 
@@ -9,10 +9,6 @@ import { type Waiter, waiter, wake } from './waiter.js';
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 const MAX_DURATIONS = 100;
 
-// Only a real event loop (libuv) qualifies: on edge runtimes a timer dies with the request that set it.
-const hostTimeout = host?.versions?.uv ? host.getBuiltinModule?.('timers').setTimeout : undefined;
-// Fakes installed before this module loaded replace the built-in module's function too.
-const nativeTimeout = hostTimeout?.name === 'setTimeout' && !('clock' in hostTimeout) ? hostTimeout : undefined;
 const lanes = new Map<number, Lane>();
 
 interface Lane {

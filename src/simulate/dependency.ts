@@ -21,6 +21,7 @@ interface Request {
 }
 
 const FAILED = new Error('The simulated dependency failed');
+const FULL = Object.assign(new Error('The simulated dependency has no room'), { status: 503 });
 
 /** A server with so many workers and a queue. The client's side behaves as fetch does: it ends at a cancellation. */
 export class DependencyModel {
@@ -62,7 +63,7 @@ export class DependencyModel {
       });
       if (this.#busy < capacity) this.#start(request);
       else if (this.#queue.size < maxQueue) this.#queue.add(request);
-      else reject(FAILED);
+      else reject(FULL);
     });
 
   #start(request: Request): void {

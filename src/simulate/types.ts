@@ -9,7 +9,7 @@ export interface Dependency {
   readonly latencyMs: Latency;
   /** The share of requests that end in an error, after their usual time. Default: 0. */
   readonly failureRate?: number | undefined;
-  /** Beyond this many waiting requests it answers with an error at once. Default: no limit. */
+  /** Beyond this many waiting requests it answers 503 at once. Default: no limit. */
   readonly maxQueue?: number | undefined;
   /** Whether it skips waiting requests whose clients have given up. Default: false, as in most servers. */
   readonly skipsAbandoned?: boolean | undefined;

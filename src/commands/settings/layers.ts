@@ -6,6 +6,8 @@ export interface Origin {
   readonly from: LayerName;
   /** The name of the source, for the layers that come from one. */
   readonly source?: string | undefined;
+  /** The library's own choice, though it counts as code. */
+  readonly preset?: boolean | undefined;
 }
 
 export interface SettingsLayer extends Origin {
@@ -55,7 +57,8 @@ function lay(
 /** Lays each layer over those before it. Sections merge, and one of some exclusive options drops the others. */
 export function merge(layers: readonly SettingsLayer[]): Node {
   let root: Node = { origin: { from: 'built-in' }, children: undefined };
-  for (const { values, from, source, locked } of layers) root = lay(root, '', values, { from, source }, locked);
+  for (const { values, from, source, preset, locked } of layers)
+    root = lay(root, '', values, { from, source, preset }, locked);
   return root;
 }
 

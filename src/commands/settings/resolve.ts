@@ -1,7 +1,10 @@
 import { checkSpec, mergeOptions } from '../../core/single-policy.js';
 import type { Priority } from '../../core/types.js';
+import { LONGEST_QUEUE } from '../../policies/backlog/backlog.js';
+import { opensByItself, probesByItself } from '../../policies/breaker/options.js';
 import { budgetDefaults } from '../../policies/retry/budget.js';
 import { retriesOf } from '../../policies/retry/retry.js';
+import { GENEROUS } from '../../policies/retry/self-tuning-budget.js';
 import { host } from '../../runtime/host.js';
 import { merge, type Node, type Origin, plainValue, type SettingsLayer } from './layers.js';
 import { type PartName, specOf } from './schema.js';
@@ -13,6 +16,8 @@ import type { ChaosSettings, CommandSettings } from './types.js';
 export interface Role {
   /** Settings that no layer can change. */
   readonly fixed?: Section | undefined;
+  /** Defaults of its own. They are stronger than a configuration's `defaults`, but nobody chose them. */
+  readonly presets?: Section | undefined;
   readonly inner?: true | undefined;
 }
 
@@ -23,6 +28,8 @@ export interface Identity extends Role {
   readonly pool: string;
   readonly idempotent: boolean | undefined;
   readonly inWorker: boolean;
+  /** Whether it is not idempotent, and has a `classify` to say what may be repeated all the same. */
+  readonly classifies?: boolean;
   readonly code: Section;
 }
 
@@ -32,6 +39,8 @@ export type EffectiveSettings = {
   readonly [Name in Exclude<keyof CommandSettings, PartName | 'chaos'>]-?: Exclude<CommandSettings[Name], undefined>;
 } & Readonly<Record<PartName, PartOptions | false>> & {
     readonly chaos: (ChaosSettings & { readonly expiresAt: number }) | false;
+    /** Which of the numbers that give way to the work nobody has chosen. */
+    readonly unchosen: Readonly<Record<'timeoutMs' | 'totalTimeoutMs' | 'idleMs' | 'retries', boolean>>;
   };
 
 export interface EffectivePool {
@@ -46,7 +55,7 @@ export interface EffectivePool {
 const BUILT_IN: SettingsLayer = {
   from: 'built-in',
   values: newSection({
-    timeoutMs: 1_000,
+    timeoutMs: 10_000,
     totalTimeoutMs: Infinity,
     idleMs: Infinity,
     breaker: newSection(),
@@ -54,10 +63,11 @@ const BUILT_IN: SettingsLayer = {
     retry: false,
     hedge: false,
     rateLimit: false,
+    pacing: true,
     cache: false,
     requestCache: true,
     maxConcurrent: Infinity,
-    fallbackMaxConcurrent: 1_000,
+    fallbackMaxConcurrent: Infinity,
     fallbackEnabled: true,
     priority: 'normal' satisfies Priority,
     shedBelow: 'none',
@@ -90,10 +100,29 @@ function problemOf(command: string, name: string, options: unknown): ConfigError
   }
 }
 
-export function resolveCommand({ name, group, idempotent, code, fixed }: Identity, sources: Sources): Resolution {
-  const codeLayer: SettingsLayer = { from: 'code', values: code, locked: idempotent === false ? REPEATS : [] };
+const isChosen = (node: Node | undefined): boolean => !!node && node.origin.from !== 'built-in' && !node.origin.preset;
+
+/** A time limit that nobody chose makes way for one that somebody did. */
+function fitTimeLimits(settings: Map<string, Node>): void {
+  const [attempt, total] = [settings.get('timeoutMs'), settings.get('totalTimeoutMs')] as [Node, Node];
+  const [attemptMs, totalMs] = [attempt.value, total.value] as [number, number];
+  if (!isChosen(total)) settings.set('totalTimeoutMs', { ...total, value: Math.max(totalMs, attemptMs) });
+  else if (attempt.origin.from === 'built-in' && totalMs < Infinity) {
+    // An attempt that hangs must leave time for a retry.
+    const share = settings.get('retry')?.value === false ? totalMs : Math.min(attemptMs, totalMs / 2);
+    settings.set('timeoutMs', { ...attempt, value: share });
+  }
+}
+
+export function resolveCommand(identity: Identity, sources: Sources): Resolution {
+  const { name, group, idempotent, classifies, code, fixed, presets } = identity;
+  const locked = idempotent === false ? REPEATS.filter((each) => !(each === 'retry' && classifies && code.retry)) : [];
+  const codeLayers: SettingsLayer[] = [
+    ...(presets ? [{ from: 'code' as const, values: presets, preset: true }] : []),
+    { from: 'code', values: code, locked },
+  ];
   const last: SettingsLayer[] = fixed ? [{ from: 'code', values: fixed }] : [];
-  const tree = merge([BUILT_IN, ...sources.commandLayers(name, group, codeLayer, idempotent ? [] : REPEATS), ...last]);
+  const tree = merge([BUILT_IN, ...sources.commandLayers(name, group, codeLayers, idempotent ? [] : REPEATS), ...last]);
   const children = tree.children as Map<string, Node>;
   const problems: ConfigError[] = [];
   for (const setting of Object.keys(fixed ?? {})) {
@@ -105,41 +134,51 @@ export function resolveCommand({ name, group, idempotent, code, fixed }: Identit
     const problem = node.value === undefined && problemOf(name, setting, plainValue(node));
     if (!problem) continue;
     problems.push(problem);
-    const inCode = merge([BUILT_IN, codeLayer, ...last]).children?.get(setting) as Node;
+    const inCode = merge([BUILT_IN, ...codeLayers, ...last]).children?.get(setting) as Node;
     const off: Node = { origin: inCode.origin, value: false, children: undefined };
     children.set(setting, problemOf(name, setting, plainValue(inCode)) ? off : inCode);
   }
-  return { tree, settings: plainValue(tree) as EffectiveSettings, problems };
+  fitTimeLimits(children);
+  const unchosen = {
+    timeoutMs: !isChosen(children.get('timeoutMs')),
+    totalTimeoutMs: !isChosen(children.get('totalTimeoutMs')),
+    idleMs: !isChosen(children.get('idleMs')),
+    retries: !isChosen(children.get('retry')?.children?.get('retries')),
+  };
+  return { tree, settings: { ...(plainValue(tree) as EffectiveSettings), unchosen }, problems };
 }
 
 let cpuCount: number | undefined;
 
 export function resolvePool(name: string, code: Section, sources: Sources): Node {
   cpuCount ??= host?.getBuiltinModule?.('os').availableParallelism() ?? 1;
+  const layers = sources.poolLayers(name, { from: 'code', values: code });
+  const { shared, maxConcurrent = shared ? 100 : 'adaptive' } = plainValue(merge(layers)) as Partial<EffectivePool>;
   const values = {
-    maxConcurrent: 100,
-    maxQueue: 1_000,
+    // A limit for the whole fleet has to be a number.
+    maxConcurrent: shared ? 100 : 'adaptive',
+    maxQueue: maxConcurrent === 'adaptive' ? LONGEST_QUEUE : 1_000,
     threads: cpuCount,
     keepAliveMs: 60_000,
     maxHeapMb: Infinity,
     shared: false,
   };
-  return merge([
-    { from: 'built-in', values: newSection(values) },
-    ...sources.poolLayers(name, { from: 'code', values: code }),
-  ]);
+  return merge([{ from: 'built-in', values: newSection(values) }, ...layers]);
 }
 
-export interface SettingEntry extends Origin {
+export interface SettingEntry extends Omit<Origin, 'preset'> {
   /** Such as `timeoutMs`, `breaker`, `breaker.breakMs` or `pool.maxQueue`. */
   readonly path: string;
   readonly value: unknown;
 }
 
 /** The options that a policy takes from its own defaults, as far as they have a meaning beside the given ones. */
-function inheritedOptions(name: string, given: PartOptions): PartOptions {
+function inheritedOptions(name: string, given: PartOptions, tunesItsBudget: boolean): PartOptions {
   const spec = specOf(name);
   const all: Section = { ...mergeOptions(spec?.defaults ?? {}, given, spec?.exclusive) };
+  if (name === 'breaker' && probesByItself(given)) return {};
+  if (name === 'breaker' && opensByItself(given))
+    for (const unused of ['failureRate', 'minimumCalls', 'windowMs']) delete all[unused];
   if (name === 'breaker' && !given.slowCallMs) {
     delete all.slowCallRate;
     if (given.consecutiveFailures) for (const unused of ['minimumCalls', 'windowMs']) delete all[unused];
@@ -147,19 +186,22 @@ function inheritedOptions(name: string, given: PartOptions): PartOptions {
   if (name === 'breaker' && given.windowCalls && all.minimumCalls)
     all.minimumCalls = Math.min(all.minimumCalls as number, given.windowCalls as number);
   if (name === 'retry') Object.assign(all, { retries: retriesOf(given), fitDeadline: true });
-  if (REPEATS.includes(name as PartName)) all.budget = { ...budgetDefaults };
+  if (REPEATS.includes(name as PartName)) all.budget = { ...(tunesItsBudget ? GENEROUS : budgetDefaults) };
   return Object.fromEntries(Object.entries(all).filter(([option]) => !(option in given)));
 }
 
 /** Every value under a node, sections first and then what is in them. */
 export function entriesOf(node: Node, prefix = ''): SettingEntry[] {
+  const retry = node.children?.get('retry');
+  const tunesItsBudget = retry?.value !== false && !isChosen(retry?.children?.get('retries'));
   return [...(node.children ?? [])].flatMap(([name, child]): SettingEntry[] => {
     const path = prefix + name;
-    if (child.value !== undefined) return [{ path, value: child.value, ...child.origin }];
+    const { preset: _, ...origin } = child.origin;
+    if (child.value !== undefined) return [{ path, value: child.value, ...origin }];
     const given = plainValue(child) as PartOptions;
-    const inherited = inheritedOptions(path, given);
+    const inherited = inheritedOptions(path, given, tunesItsBudget);
     return [
-      { path, value: { ...inherited, ...given }, ...child.origin },
+      { path, value: { ...inherited, ...given }, ...origin },
       ...entriesOf(child, `${path}.`),
       ...Object.entries(inherited).map(([option, value]) => ({
         path: `${path}.${option}`,

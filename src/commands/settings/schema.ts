@@ -82,11 +82,11 @@ const moment: Shape = {
 };
 
 export const commandFields: Shapes = {
-  timeoutMs: described('For one attempt, queue wait included. Default: 1s.', duration(positive)),
+  timeoutMs: described('For one attempt, queue wait included. Default: 10s.', duration(positive)),
   totalTimeoutMs: described('For all attempts together. Default: none.', duration(positive)),
   idleMs: described('For each later item of a stream. Default: none.', duration(positive)),
   breaker: described(
-    'The circuit breaker. Default: on.',
+    'The circuit breaker. Default: on, and with no thresholds it tunes itself.',
     part(
       breakerSpec,
       {
@@ -122,6 +122,7 @@ export const commandFields: Shapes = {
     'A token bucket. Default: off.',
     part(rateLimitSpec, { rate: number, perMs: duration, burst: number, maxWaitMs: duration }, { shared }),
   ),
+  pacing: described('Slow down when the dependency says so, as with 429 or Retry-After. Default: true.', flag),
   cache: described(
     'Default: off. Only for commands with a cacheKey.',
     part(
@@ -132,7 +133,7 @@ export const commandFields: Shapes = {
   ),
   requestCache: described('Share answers within a request scope. Default: true.', flag),
   maxConcurrent: described("The command's own cap on calls in flight. Default: none.", number(count(1))),
-  fallbackMaxConcurrent: described('Fallbacks that may run at once. Default: 1000.', number(count(1))),
+  fallbackMaxConcurrent: described('Fallbacks that may run at once. Default: no limit.', number(count(1))),
   fallbackEnabled: described('Default: true.', flag),
   priority: described('For calls that give none. Default: normal.', word(...PRIORITIES)),
   shedBelow: described('Calls below this priority go straight to their fallbacks.', word(...PRIORITIES, 'none')),
@@ -154,8 +155,11 @@ export const commandFields: Shapes = {
 };
 
 export const poolFields: Shapes = {
-  maxConcurrent: described('Calls that may run at once. Default: 100.', either(number(count(1)), word('adaptive'))),
-  maxQueue: described('Calls that may wait. Default: 1000.', number(count(0))),
+  maxConcurrent: described(
+    'Calls that may run at once. Default: adaptive.',
+    either(number(count(1)), word('adaptive')),
+  ),
+  maxQueue: described('Calls that may wait. Default: 1000, or 100000 in an adaptive pool.', number(count(0))),
   threads: described(
     'Worker threads. Default: the CPU count.',
     number(numeric('a whole number from 1 to 1024', (value) => count(1).test(value) && value <= 1024)),

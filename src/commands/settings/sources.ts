@@ -60,16 +60,16 @@ export class Sources {
   }
 
   /** What the sources say of one command, around its code. Weakest first. */
-  commandLayers(name: string, group: string, code: SettingsLayer, broadLocks: readonly string[]): SettingsLayer[] {
+  commandLayers(name: string, group: string, code: SettingsLayer[], broadLocks: readonly string[]): SettingsLayer[] {
     const defaults = ({ document }: Source): Section | undefined => {
       const { pool: _, ...settings } = document.defaults ?? {};
       return document.defaults && newSection(settings);
     };
     const layers = (override: boolean): SettingsLayer[] => [
       ...this.#layers(override, 'defaults', defaults, broadLocks),
-      ...(override ? [] : [code]),
+      ...(override ? [] : code),
       ...this.#layers(override, 'group', (source) => entryOf(source, 'groups', group), broadLocks),
-      ...this.#layers(override, 'command', (source) => entryOf(source, 'commands', name), code.locked),
+      ...this.#layers(override, 'command', (source) => entryOf(source, 'commands', name), code.at(-1)?.locked),
     ];
     return [...layers(false), ...layers(true)];
   }

@@ -15,7 +15,10 @@ interface Shareable {
 }
 
 interface Budgeted {
-  /** Default: 10% of first attempts and 10 a second, shared by the command's retry and hedge. */
+  /**
+   * Shared by the command's retry and hedge. Default: with `retries` given, 10% of first attempts and 10 a second;
+   * without, it follows whether retries bring answers.
+   */
   budget: boolean | Omit<RetryBudgetOptions, 'clock'> | RetryBudget;
 }
 
@@ -34,13 +37,13 @@ export interface ChaosSettings {
 
 /** What can be changed while a command runs. Functions among a policy's options can only be given in code. */
 export interface CommandSettings {
-  /** For one attempt, its wait in the pool's queue included. Default: 1,000. */
+  /** For one attempt, its wait in the pool's queue included. Default: 10,000, or as `totalTimeoutMs` allows. */
   readonly timeoutMs?: number | undefined;
   /** For all attempts and the waits between them; for a stream, until its first item. Default: none. */
   readonly totalTimeoutMs?: number | undefined;
   /** For each item of a stream after the first. Default: none. */
   readonly idleMs?: number | undefined;
-  /** Default: on, with the breaker's defaults. */
+  /** Default: on. With no thresholds it tunes itself. */
   readonly breaker?: Part<CircuitBreakerOptions, Shareable> | undefined;
   /** `'open'` sends every call to its fallbacks; `'closed'` bypasses the breaker. Default: `'none'`. */
   readonly force?: 'open' | 'closed' | 'none' | undefined;
@@ -48,13 +51,15 @@ export interface CommandSettings {
   readonly retry?: Part<RetryOptions, Budgeted> | undefined;
   readonly hedge?: Part<HedgeOptions, Budgeted> | undefined;
   readonly rateLimit?: Part<RateLimitOptions, Shareable> | undefined;
+  /** Slow down when the dependency says so, with a 429, a quick 503 or a `Retry-After`. Default: true. */
+  readonly pacing?: boolean | undefined;
   /** Needs the command's `cacheKey`. */
   readonly cache?: Part<CacheOptions, Shareable> | undefined;
   /** Whether calls with equal `cacheKey`s share an answer within a request scope. Default: true. */
   readonly requestCache?: boolean | undefined;
   /** This command's own cap on calls running or queued in its pool. Default: none. */
   readonly maxConcurrent?: number | undefined;
-  /** Default: 1,000. */
+  /** Default: no limit. */
   readonly fallbackMaxConcurrent?: number | undefined;
   /** Default: true. */
   readonly fallbackEnabled?: boolean | undefined;
@@ -69,9 +74,9 @@ export interface CommandSettings {
 }
 
 export interface PoolSettings {
-  /** Default: 100. */
+  /** Default: `'adaptive'`, which finds the limit by itself; 100 if the pool is `shared`. */
   readonly maxConcurrent?: number | 'adaptive' | undefined;
-  /** Default: 1,000. */
+  /** Default: 1,000, or 100,000 in an adaptive pool. */
   readonly maxQueue?: number | undefined;
   /** For commands that run `inWorker`, in place of `maxConcurrent`. Default: the CPU count. */
   readonly threads?: number | undefined;

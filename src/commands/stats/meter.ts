@@ -16,6 +16,8 @@ export const OUTCOME = tabulate(OUTCOMES, (_, index) => index);
 export const FALLBACK_RESULT = tabulate(FALLBACK_RESULTS, (_, index) => OUTCOMES.length + index);
 export const RETRIES = OUTCOMES.length + FALLBACK_RESULTS.length;
 export const HEDGES = RETRIES + 1;
+/** Answers that were counted as successes, and then broke off. */
+export const BROKEN = HEDGES + 1;
 
 interface Period {
   readonly slice: number;
@@ -25,7 +27,7 @@ interface Period {
 
 const newPeriod = (slice: number): Period => ({
   slice,
-  counts: new Array(HEDGES + 1).fill(0),
+  counts: new Array(BROKEN + 1).fill(0),
   histogram: newHistogram(),
 });
 
@@ -36,9 +38,12 @@ function addPeriod(total: Period, { counts, histogram }: Period): Period {
   return total;
 }
 
-function countsOf(periods: readonly Period[]): Counts {
+/** A broken answer is a failure. It is taken back as a success, but not from totals, which must never fall. */
+function countsOf(periods: readonly Period[], amend = false): Counts {
   const { counts, histogram } = periods.reduce(addPeriod, newPeriod(0));
   const at = (counter: number): number => counts[counter] as number;
+  counts[OUTCOME.failure] = at(OUTCOME.failure) + at(BROKEN);
+  if (amend) counts[OUTCOME.success] = Math.max(0, at(OUTCOME.success) - at(BROKEN));
   return {
     outcomes: tabulate(OUTCOMES, (name) => at(OUTCOME[name])),
     fallbacks: tabulate(FALLBACK_RESULTS, (name) => at(FALLBACK_RESULT[name])),
@@ -92,7 +97,14 @@ export class Meter {
     const slice = Math.floor(now / this.#sliceMs);
     this.#expire(slice);
     const coveredMs = now - Math.max((slice - SLICES + 1) * this.#sliceMs, this.#startedAt ?? now);
-    return activityOf(countsOf(this.#recent), gauges, (calls) => (1_000 * calls) / Math.max(this.#sliceMs, coveredMs));
+    const rateOf = (calls: number): number => (1_000 * calls) / Math.max(this.#sliceMs, coveredMs);
+    return activityOf(countsOf(this.#recent, true), gauges, rateOf);
+  }
+
+  /** In the busier of the last two slices. */
+  successesPerSecond(now: number): number {
+    const lately = this.#recent.filter(({ slice }) => slice >= Math.floor(now / this.#sliceMs) - 1);
+    return (1_000 * Math.max(0, ...lately.map(({ counts }) => counts[OUTCOME.success] as number))) / this.#sliceMs;
   }
 
   get totals(): Counts {

@@ -14,7 +14,7 @@ export interface StateChange {
   readonly state: CommandState;
   /** What made the circuit open. */
   readonly reason?: string | undefined;
-  /** The error that did, as text. */
+  /** The error that did, or the silence, as text. */
   readonly fault?: string | undefined;
 }
 
@@ -60,7 +60,7 @@ export class Monitor {
       this.changed(
         event.reason === 'isolated' ? 'isolated' : 'open',
         event.reason,
-        event.outcome && faultText(event.outcome),
+        event.outcome ? faultText(event.outcome) : event.why,
       );
     }
     if (events.wants(event.type)) events.emit({ ...event, command: this.name, group: this.group });
@@ -71,13 +71,14 @@ export class Monitor {
       this.changes.shift();
   }
 
-  snapshot(state: CommandState, gauges: Gauges, pool?: string): CommandSnapshot {
+  snapshot(state: CommandState, gauges: Gauges, heldBack: readonly string[], pool?: string): CommandSnapshot {
     const { name, group, meter } = this;
     return {
       name,
       group,
       pool,
       state,
+      ...(heldBack.length > 0 && { heldBack }),
       windowMs: meter.windowMs,
       ...meter.activity(this.hub.clock.now(), gauges),
       totals: meter.totals,

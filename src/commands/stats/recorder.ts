@@ -3,15 +3,12 @@ import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT, TIMEOUT } from '../.
 import type { Frame } from '../../core/frame.js';
 import type { Skips } from '../../core/layer.js';
 import { Observer } from '../../core/observer.js';
-import { type Failure, type Result, timeOf } from '../../core/result.js';
+import { type Failure, isCallersFault, type Rest, type Result, timeOf } from '../../core/result.js';
 import type { Place } from '../../runtime/list.js';
 import { ambient, type RequestState } from '../request.js';
 import { FALLBACK_RESULTS, type FallbackResult, OUTCOMES } from './activity.js';
-import { FALLBACK_RESULT, OUTCOME } from './meter.js';
+import { BROKEN, FALLBACK_RESULT, OUTCOME } from './meter.js';
 import type { Monitor } from './monitor.js';
-
-/** The code of a failure that a command's `ignore` accepted. */
-export const IGNORED = 'SEAWALL_IGNORED';
 
 /** One call, as the statistics see it. */
 interface Visit {
@@ -25,11 +22,16 @@ interface Visit {
   fault: Result | undefined;
 }
 
+function outcomeOfFault({ judged }: Result): number {
+  if (judged?.kind === 'caller') return OUTCOME.ignored;
+  return judged?.kind === 'throttled' ? OUTCOME.rateLimited : OUTCOME.failure;
+}
+
 /** Only a policy's own failure has a `code` here. One thrown by a nested command is this command's failure. */
 function outcomeOf(result: Result, monitor: Monitor): number {
   if (result.ok) {
     if (result.replaces) return outcomeOf(result.replaces, monitor);
-    if (result.fault) return OUTCOME.failure;
+    if (result.fault) return outcomeOfFault(result);
     return result.cached ? OUTCOME.cached : OUTCOME.success;
   }
   switch (result.code) {
@@ -43,14 +45,13 @@ function outcomeOf(result: Result, monitor: Monitor): number {
       return result.by === monitor.semaphore ? OUTCOME.semaphoreRejected : OUTCOME.poolRejected;
     case OVERLOAD:
       return result.by?.kind === 'adaptiveLimit' ? OUTCOME.poolRejected : OUTCOME.shed;
-    case IGNORED:
-      return OUTCOME.ignored;
     default:
-      return OUTCOME.failure;
+      return outcomeOfFault(result);
   }
 }
 
-function fallbackOf(fault: Result, result: Result): number {
+function fallbackOf(fault: Result, result: Result): number | undefined {
+  if (result === fault && isCallersFault(fault)) return undefined;
   if (result === fault) return fault.ok && fault.replaces ? FALLBACK_RESULT.stale : FALLBACK_RESULT.missing;
   if (result.ok) return FALLBACK_RESULT.success;
   return (result as Failure).by?.kind === 'fallback' ? FALLBACK_RESULT.rejected : FALLBACK_RESULT.failure;
@@ -65,7 +66,12 @@ function judge(monitor: Monitor, visit: Visit | undefined, result: Result): void
   const ran = outcome === OUTCOME.success || outcome === OUTCOME.failure || outcome === OUTCOME.timeout;
   monitor.meter.add(now, outcome, ran ? (visit.firstItemAt ?? now) - visit.startedAt : undefined);
   visit.outcome = outcome;
-  if (outcome >= OUTCOME.failure) visit.fault = result;
+  if (outcome >= OUTCOME.failure || outcome === OUTCOME.ignored) visit.fault = result;
+  else if (result.ok && result.rest) follow(monitor, result.rest);
+}
+
+function follow({ meter, hub }: Monitor, rest: Rest): void {
+  rest.whenOver(({ ok }) => ok || meter.add(hub.clock.now(), BROKEN));
 }
 
 /** The outermost layer. It sees a call begin and end, and what the fallbacks made of a fault. */

@@ -19,6 +19,8 @@ export interface CommandSnapshot extends Activity {
   /** Set for an endpoint of a `resilientFetch`. Its calls are attempts of another command, so its group leaves them out. */
   readonly inner?: true | undefined;
   readonly state: CommandState;
+  /** Why calls are being held back, in words: one reason for each policy that tunes itself and does so. */
+  readonly heldBack?: readonly string[] | undefined;
   readonly windowMs: number;
   /** Since the command was defined. */
   readonly totals: Counts;
@@ -34,6 +36,8 @@ export interface PoolSnapshot extends GroupSnapshot {
   readonly limit: number;
   readonly maxQueue: number;
   readonly adaptive: boolean;
+  /** Why an adaptive pool is holding calls back, in words, if it is. */
+  readonly heldBack?: string | undefined;
   /** Whether the limit counts over all processes. */
   readonly shared: boolean;
 }

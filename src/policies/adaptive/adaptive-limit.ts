@@ -1,10 +1,13 @@
 import { OverloadError } from '../../core/errors.js';
-import type { Hooks } from '../../core/events.js';
+import type { HoldEvent, Hooks, ReleaseEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
-import { count } from '../../core/options.js';
-import type { Result } from '../../core/result.js';
+import { callback, count } from '../../core/options.js';
+import { type Result, timeOf } from '../../core/result.js';
 import type { Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../../core/types.js';
+import { roughly } from '../../core/words.js';
+import type { List, Place } from '../../runtime/list.js';
+import { Backlog, type Holdup, LONGEST_QUEUE, turnedAway } from '../backlog/backlog.js';
 import {
   type BulkheadEvent,
   type BulkheadOptions,
@@ -13,48 +16,53 @@ import {
   type SlotCounts,
   SlotPolicy,
 } from '../bulkhead/bulkhead.js';
-import type { QueuedCall } from '../bulkhead/queued-call.js';
+import type { Decided, QueuedCall } from '../bulkhead/queued-call.js';
 import type { Permit, Slots } from '../bulkhead/slots.js';
-import { type Ending, Estimator, INITIAL_LIMIT } from './estimator.js';
-import type { Sample } from './round.js';
+import { Estimator } from './estimator.js';
+import type { Ending } from './round.js';
+import { Rounds, type Sample } from './rounds.js';
+
+export type AdaptiveLimitEvent = BulkheadEvent | HoldEvent | ReleaseEvent;
 
 export interface AdaptiveLimitOptions
   extends CommonOptions,
-    Hooks<BulkheadEvent>,
+    Hooks<AdaptiveLimitEvent>,
     Pick<BulkheadOptions, 'queueTimeoutMs' | 'reclaimMs'> {
   /** The limit never falls below this. Default: 1. */
   readonly min?: number | undefined;
-  /** The limit never rises above this. Default: 10,000. */
+  /** The limit never rises above this. Default: no bound. */
   readonly max?: number | undefined;
-  /** A cap on the queue, which otherwise holds 100 calls and four more for each slot. */
+  /** Calls that may wait. Default: 100,000. */
   readonly maxQueue?: number | undefined;
 }
 
 export interface AdaptiveLimitPolicy
-  extends Policy<never, unknown, BulkheadEvent>,
+  extends Policy<never, unknown, AdaptiveLimitEvent>,
     Updatable<AdaptiveLimitOptions>,
     SlotCounts {
   /** How many calls may run at once now. */
   readonly limit: number;
 }
 
-const defaults = { min: 1, max: 10_000, maxQueue: Infinity, queueTimeoutMs: Infinity, reclaimMs: 60_000 };
+const defaults = { min: 1, max: Infinity, maxQueue: LONGEST_QUEUE, queueTimeoutMs: Infinity, reclaimMs: 60_000 };
 
 function spec(): Spec<AdaptiveLimitOptions, typeof defaults> {
   const { maxConcurrent: _, ...shared } = bulkheadSpec.rules;
   return {
     kind: 'adaptiveLimit',
     defaults,
-    rules: { min: count(1), max: count(1), ...shared },
+    rules: { min: count(1), max: count(1), ...shared, onHold: callback, onRelease: callback },
     conflict: ({ min = defaults.min, max = defaults.max }) => min > max && `min (${min}) must be at most max (${max})`,
   };
 }
 
-/** A waiter is given up on after this long, or after ten calls' time if that is longer. */
-const PATIENCE_MS = 2_000;
+/** While calls wait and nothing speaks against sending more, the limit doubles this often. */
+const WIDEN_MS = 300;
 
 interface SampledPermit extends Permit {
   sample?: Sample | undefined;
+  /** A stream that has begun. */
+  flowing?: true;
 }
 
 function endingOf(result: Result): Ending {
@@ -63,91 +71,190 @@ function endingOf(result: Result): Ending {
   return (result.error as Error | undefined)?.name === 'TimeoutError' ? 'cut short' : 'failed';
 }
 
-export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defaults> {
+export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defaults> implements Holdup {
   readonly waits = true;
+  readonly batch = 0;
   readonly #estimator = new Estimator();
+  readonly #rounds = new Rounds();
+  /** Made when the first call has to wait. */
+  #backlog: Backlog | undefined;
+  #streams = 0;
+  #widenedAt = 0;
+  #announced = false;
 
   constructor(options?: AdaptiveLimitOptions, slots?: Slots<QueuedCall>) {
     super(spec(), options, slots);
-    this.slots.newestFirst = true;
     this.updated();
   }
 
   get limit(): number {
-    return this.#estimator.limit;
+    const { min, max } = this.settings;
+    return Math.min(max, Math.max(min, Math.round(this.#estimator.limit)));
+  }
+
+  get latencyMs(): number {
+    return this.#estimator.latencyMs;
+  }
+
+  get saturated(): boolean {
+    return this.#estimator.holding || this.slots.limit >= this.settings.max;
+  }
+
+  get heldBack(): string | undefined {
+    return this.#announced ? this.#describe() : undefined;
   }
 
   enter(frame: Frame<SampledPermit>): void {
-    this.#review();
-    frame.state = this.slots.take();
-    if (frame.state) this.#start(frame, frame.state, false);
-    else this.#queueOrRefuse(frame);
+    const now = this.clock.now();
+    frame.state = this.slots.take(frame.call.probing ? this.settings.max : undefined);
+    if (frame.state) this.#start(frame, frame.state, now, false);
+    else this.#queueOrRefuse(frame, now);
   }
 
   override exit(frame: Frame<SampledPermit>, result: Result): void {
-    this.#measure(frame, endingOf(result));
+    const permit = frame.state;
+    if (permit) {
+      const now = timeOf(result, this.clock);
+      this.#measure(permit, now, endingOf(result));
+      if (permit.flowing && !permit.abandoned) this.#streams--;
+      this.#fit(permit.held && permit.abandoned ? -1 : 0);
+    }
     super.exit(frame, result);
   }
 
   override cancel(frame: Frame<SampledPermit>): void {
-    this.#measure(frame, 'cut short');
+    const permit = frame.state;
     super.cancel(frame);
+    if (!permit?.sample && !permit?.flowing) return;
+    if (permit.flowing) this.#streams--;
+    this.#measure(permit, this.clock.now(), 'cut short');
+    this.#fit();
   }
 
-  /** A stream's latency is the wait for its first item. */
-  flow(frame: Frame<SampledPermit>): void {
-    this.#measure(frame, 'answered');
+  /** A stream's latency is the wait for its first item, and from then on it is no load. */
+  flow({ state: permit }: Frame<SampledPermit>): void {
+    if (!permit?.sample) return;
+    permit.flowing = true;
+    this.#streams++;
+    this.#measure(permit, this.clock.now(), 'answered');
+    this.#fit();
+  }
+
+  override reclaimed(): void {
+    super.reclaimed();
+    this.slots.limit = this.#slotLimit(0);
+  }
+
+  next(queue: List<QueuedCall>): Place<QueuedCall> {
+    return this.#backlog?.next(queue) ?? (queue.first as Place<QueuedCall>);
+  }
+
+  drained(): void {
+    this.#backlog?.drained();
+  }
+
+  tick(now: number): void {
+    const estimator = this.#estimator;
+    this.#review(now);
+    const { callMs } = estimator.baseline;
+    const unsure = !estimator.calm || (callMs > 0 && this.#rounds.overdueMs(now) > 2 * callMs);
+    if (unsure || this.saturated) this.#widenedAt = now;
+    else if (now - this.#widenedAt >= WIDEN_MS) {
+      this.#widenedAt = now;
+      estimator.widen();
+    }
+    this.#fit();
   }
 
   protected override updated(): void {
-    this.#estimator.bound(this.settings.min, this.settings.max);
-    this.slots.resize(this.limit, this.settings.reclaimMs);
+    this.slots.resize(this.#slotLimit(0), this.settings.reclaimMs);
   }
 
-  #start(frame: Frame<SampledPermit>, permit: SampledPermit, queued: boolean): void {
-    permit.sample = this.#estimator.admit(this.clock.now(), this.slots.running, queued);
-    frame.inward();
+  #start(frame: Frame<SampledPermit>, permit: SampledPermit, now: number, waited: boolean): void {
+    permit.sample = this.#rounds.admit(now, waited, this.#estimator.baseline.callMs);
+    if (waited) frame.resume();
+    else frame.inward();
   }
 
-  #measure({ state: permit }: Frame<SampledPermit>, how: Ending): void {
-    if (!permit?.sample) return;
-    this.#estimator.end(permit.sample, this.clock.now(), how, this.slots.running);
+  #measure(permit: SampledPermit, now: number, how: Ending): void {
+    const { sample } = permit;
+    if (!sample) return;
     permit.sample = undefined;
-    this.#review();
+    const estimator = this.#estimator;
+    const ms = now - sample.startedAt;
+    // A change of mind says nothing about how long an answer takes.
+    const early = how === 'cut short' && ms < 2 * estimator.baseline.callMs;
+    if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms);
+    this.#rounds.end(sample, now, early ? 'failed' : how, estimator.latencyMs);
+    this.#review(now);
   }
 
-  #review(): void {
-    this.#estimator.review(this.clock.now(), this.slots.running);
-    // After a pool has changed to a fixed size, this policy's last calls must not resize the slots it handed on.
-    if (this.slots.holder === this && this.slots.limit !== this.limit) this.slots.resize(this.limit);
+  #review(now: number): void {
+    const [estimator, rounds] = [this.#estimator, this.#rounds];
+    for (let reading = rounds.next(now); reading; reading = rounds.next(now)) estimator.read(reading, now);
+    if (estimator.holding && estimator.dip(now, this.clock.wallTime())) rounds.close();
+    if (!this.#announced || estimator.holding) return;
+    this.#announced = false;
+    this.emit?.({ type: 'release' });
   }
 
-  #queueOrRefuse(frame: Frame<SampledPermit>): void {
-    this.#estimator.heldBack();
-    const { latencyMs, expectedMs, usualLimit } = this.#estimator;
-    const { maxQueue, queueTimeoutMs } = this.settings;
-    const waitMs = Math.min(
-      Math.max(PATIENCE_MS, 10 * latencyMs),
-      frame.branch.remainingMs - expectedMs,
-      queueWaitMs(this.name, queueTimeoutMs, frame),
+  /** Calls that hang, were abandoned or are flowing streams keep their slots, but are no load on the dependency. */
+  #slotLimit(change: number): number {
+    return Math.min(
+      this.settings.max,
+      this.limit + this.#rounds.hanging + this.#streams + this.slots.abandoned + change,
     );
+  }
+
+  #fit(change = 0): void {
+    // After a pool has changed to a fixed size, this policy's last calls must not resize the slots it handed on.
+    if (this.slots.holder !== this) return;
+    const limit = this.#slotLimit(change);
+    if (limit !== this.slots.limit) this.slots.resize(limit);
+  }
+
+  #queueOrRefuse(frame: Frame<SampledPermit>, now: number): void {
+    const { maxQueue, queueTimeoutMs } = this.settings;
+    const { holding, baseline, latencyMs } = this.#estimator;
+    const expectedMs = Math.min(latencyMs, 2 * baseline.callMs);
+    const waitMs = Math.min(frame.branch.remainingMs - expectedMs, queueWaitMs(this.name, queueTimeoutMs, frame));
+    if (holding && !this.#announced) {
+      this.#announced = true;
+      this.emit?.({ type: 'hold', reason: 'overload', why: this.#describe() });
+    }
     if (waitMs <= 0 || maxQueue === 0) {
-      this.#shed(frame);
+      this.#turnAway(frame, true);
       return;
     }
-    this.enqueue(frame, waitMs, (permit) => (permit ? this.#start(frame, permit, true) : this.#shed(frame)));
-    if (this.queued > Math.min(maxQueue, INITIAL_LIMIT + 4 * usualLimit)) this.slots.leastWanted?.turnAway();
+    if (this.queued === 0) this.#widenedAt = now;
+    this.#backlog ??= new Backlog(this.clock, this.slots, this);
+    const decided: Decided = (permit, shed) =>
+      permit ? this.#start(frame, permit, this.clock.now(), true) : this.#turnAway(frame, shed);
+    this.enqueue(frame, waitMs, decided, now);
+    this.#backlog.joined(now, maxQueue);
   }
 
-  #shed(frame: Frame): void {
+  #turnAway(frame: Frame, shed: boolean): void {
     const { limit } = this;
-    this.refuse(frame, OverloadError, () => `shed the call: the dependency is saturated at ${limit} calls at once`);
+    const refusal = this.refusal(
+      frame,
+      OverloadError,
+      () => `shed the call: the dependency is saturated at ${limit} calls at once`,
+    );
+    refusal.judged = turnedAway(shed || !!this.#backlog?.shedding);
+    frame.outward(refusal);
+  }
+
+  #describe(): string {
+    const { callMs } = this.#estimator.baseline;
+    const usually = callMs > 0 ? `, which keeps answers near their usual ${roughly(callMs)}` : '';
+    return `the dependency is overloaded: more calls at once only made it slower, so ${this.limit} run at once${usually}`;
   }
 }
 
 /**
- * A bulkhead that finds its own limit from latency, and so keeps an overloaded dependency answering in time.
- * Calls beyond the limit wait briefly, the most important and the newest first; the rest are shed.
+ * A bulkhead that finds its own limit from latency. It stays out of a healthy dependency's way, and keeps an overloaded
+ * one answering in time. Calls beyond the limit wait, and are shed only from a queue that keeps growing.
  * @throws {OverloadError} From a call that is shed.
  * @example
  * await adaptiveLimit().execute(({ signal }) => fetch(url, { signal }), { priority: 'high' });

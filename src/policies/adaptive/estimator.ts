@@ -1,167 +1,150 @@
-import { Round, type Sample } from './round.js';
+import { Baseline } from './baseline.js';
+import type { Reading } from './round.js';
+import { followsLoad, heaviest, ignoresLoad, meanMs, plateauOf } from './trend.js';
 
-/** High enough that a burst at a cold start does not have to wait. */
-export const INITIAL_LIMIT = 100;
-/** A small, slow dependency takes too long over 100 calls, so the first answer cuts the limit to this much work. */
-const OPENING_WORK_MS = 8_000;
-const LEAST_OPENING_LIMIT = 16;
-/** A dependency that keeps up earns the initial limit back: room for its load to triple, and as much again. */
-const HEADROOM = 6;
-/** A probe costs throughput, so the next is due only after this many times its length. */
-const PROBE_REST = 30;
-/** Once a round's calls are this many times the baseline old, waiting for their end would only prolong the harm. */
-const OVERDUE = 3;
-/** The spread above which a few calls say little about the mean. */
-const WIDE = 0.5;
+export const LEAST_ROOM = 100;
+/** While nothing is wrong, the limit floats at this many times the load. */
+const ROOM = 4;
+/** From this slowdown on, a reading may be that of a queue. */
+const SLOW = 1.5;
+const REMEMBERED = 24;
 
-export type Ending = 'answered' | 'failed' | 'cut short';
+/** The limit for a dependency that serves `knee` calls at once. The root gives small shares of it a larger part. */
+const limitFor = (knee: number): number => 1.25 * knee + 0.7 * Math.sqrt(knee);
 
-/** A probe under way, and what it saw before its last cut. */
-interface Probe {
-  /** `Infinity` if the calls timed out or were overdue. */
-  readonly latencyMs: number;
-  readonly concurrency: number;
-  readonly since: number;
-  readonly limitBefore: number;
-}
-
-/**
- * Finds a concurrency limit from latency. By Little's law, the dependency serves `concurrency × baseline / latency`
- * calls at once and queues the rest. That is the knee, and the limit aims at twice it. Latency that rose for another
- * reason looks the same, so now and then a probe cuts the limit until throughput falls, and takes the baseline there.
- */
 export class Estimator {
-  limit = INITIAL_LIMIT;
-  /** The mean of the last round. */
-  latencyMs = 0;
-  #min = 1;
-  #max = Infinity;
-  #round = new Round(INITIAL_LIMIT, 0, true);
-  #spread = 0;
-  #firstAnswerMs: number | undefined;
-  /** One round's mean, never a minimum: noise would drive that, and the limit with it, ever lower. */
-  #baselineMs: number | undefined;
-  /** Whether the baseline rests on the first round's few calls. */
-  #rough = true;
-  /** The last round's mean, if the limit was not what held its calls back. */
-  #unpressedMs = 0;
-  /** After an outage the limit resumes at a quarter of this, since the climb from 1 is long. */
-  #lastTarget = 0;
-  #probe: Probe | undefined;
-  #probeDueAt = -Infinity;
-  #probedLimit = INITIAL_LIMIT;
+  limit = LEAST_ROOM;
+  /** Whether it has found a queue at the dependency. */
+  holding = false;
+  /** The last reading's. */
+  slowdown = 1;
+  readonly baseline = new Baseline();
+  #slow: Reading[] = [];
+  #knee = 0;
+  #easySince = Infinity;
+  #unpressedSince = Infinity;
+  #heldAt = -Infinity;
+  #beat = 0;
+  #dipAt: number | undefined;
+  #limitBeforeSilence: number | undefined;
 
-  /** The limit, were it not for a probe. */
-  get usualLimit(): number {
-    return this.#probe?.limitBefore ?? this.limit;
+  get latencyMs(): number {
+    return this.slowdown * this.baseline.callMs;
   }
 
-  /** How long a call that starts soon can be expected to take. */
-  get expectedMs(): number {
-    return Math.min(2 * (this.#baselineMs ?? 0), this.latencyMs);
+  get calm(): boolean {
+    return !this.holding && this.#slow.length === 0;
   }
 
-  bound(min: number, max: number): void {
-    this.#min = min;
-    this.#max = max;
-    this.#setLimit(this.limit);
+  answered(ms: number): void {
+    if (this.calm || this.baseline.callMs === 0) this.baseline.answered(ms);
+    if (this.#limitBeforeSilence === undefined || ms > 2 * this.baseline.callMs) return;
+    this.limit = Math.max(this.limit, this.#limitBeforeSilence);
+    this.#limitBeforeSilence = undefined;
   }
 
-  /** `load` counts this call. Gives nothing if the round has all the samples it needs. */
-  admit(now: number, load: number, queued: boolean): Sample | undefined {
-    return this.#round.start(now, load, queued);
+  /** Calls have been waiting, and nothing speaks against sending more. */
+  widen(): void {
+    this.limit *= 2;
   }
 
-  /** A call found no free slot. */
-  heldBack(): void {
-    this.#round.heldBack();
+  /** Says whether a dip begins. */
+  dip(now: number, wallTime: number): boolean {
+    const periodMs = 2 ** Math.ceil(Math.log2(Math.max(2_000, 48 * this.baseline.callMs)));
+    const beat = Math.floor(wallTime / periodMs) * periodMs;
+    const due = beat > this.#beat && wallTime - beat < periodMs / 16 && this.#limitBeforeSilence === undefined;
+    this.#beat = Math.max(this.#beat, beat);
+    if (!due || this.#dipAt !== undefined || this.#easySince < Infinity) return false;
+    this.#dipAt = now;
+    this.limit = Math.min(this.limit, 0.8 * this.#knee);
+    return true;
   }
 
-  /** `load` is how many calls run now. */
-  end(sample: Sample, now: number, how: Ending, load: number): void {
-    const ms = now - sample.startedAt;
-    if (how === 'answered' && this.#firstAnswerMs === undefined) {
-      this.#firstAnswerMs = ms;
-      this.#setLimit(Math.min(this.limit, Math.max(LEAST_OPENING_LIMIT, OPENING_WORK_MS / ms, load)));
+  read(reading: Reading, now: number): void {
+    const { baseline } = this;
+    if (reading.cutShort) {
+      this.#timedOut(reading, now);
+      return;
     }
-    // The timeouts so far belong to an outage that has just ended.
-    if (how === 'answered' && this.#probe && this.#round.silent) this.#round = new Round(this.limit, this.#spread);
-    if (sample.round !== this.#round) return;
-    // A quick error or a change of mind says nothing about how long an answer takes.
-    const usualMs = this.#baselineMs ?? this.#firstAnswerMs ?? (how === 'failed' ? Infinity : 0);
-    if (how !== 'answered' && ms <= usualMs / 2) this.#round.forget(sample);
-    else this.#round.end(sample, now, how === 'cut short');
-  }
-
-  /** Moves the limit if the round has told all it will. Time alone can bring that about, when calls hang. */
-  review(now: number, load: number): void {
-    const round = this.#round;
-    const { timedOut } = round;
-    if (!timedOut && !round.full(now)) return;
-    const latencyMs = round.latencyMs(now);
-    const measured = !timedOut && round.complete(now);
-    const overdueMs = OVERDUE * (this.#baselineMs ?? Infinity);
-    const overdue = load >= this.limit && !this.#probe && round.slowerThan(overdueMs, now);
-    if (!measured && !timedOut && !overdue) return;
-    this.latencyMs = latencyMs;
-    if (!measured) this.#setLimit(this.#cut(round.concurrency, Infinity, now));
-    else {
-      this.#spread = (this.#spread + round.spread) / 2;
-      this.#setLimit(this.#probe ? this.#goOn(this.#probe, round, now) : this.#follow(round, now));
+    if (this.#dipAt !== undefined) {
+      if (reading.at < this.#dipAt) return;
+      this.#dipAt = undefined;
+      baseline.correct(reading);
+      this.limit = limitFor(this.#knee);
+      this.#slow = [];
+      return;
     }
-    this.#unpressedMs = measured && !round.pressed ? latencyMs : 0;
-    this.#round = new Round(this.limit, this.#spread);
+    this.slowdown = Math.max(1, baseline.slowdownOf(reading.ms));
+    if (this.slowdown < SLOW) this.#slow = [];
+    else if (this.#slow.push(reading) > REMEMBERED) this.#slow.splice(2, 1);
+
+    const plateau = plateauOf(this.#slow);
+    if (ignoresLoad(plateau)) this.#accept(plateau);
+    else if (this.holding) this.#hold(reading, now);
+    else if (this.slowdown < SLOW) {
+      baseline.follow(reading);
+      this.#float(reading.load);
+    } else if (this.#showsQueue(reading, now)) {
+      this.holding = true;
+      this.#knee = 0;
+      this.#hold(reading, now);
+    } else if (plateau.length >= 4 && reading.at - (plateau[0] as Reading).at > 20 * this.latencyMs)
+      this.#accept(plateau);
+    else if (!reading.pressed) this.#float(reading.load);
   }
 
-  #follow({ concurrency, pressed, spread }: Round, now: number): number {
-    const { latencyMs, limit } = this;
-    if (this.#rough && this.#baselineMs !== undefined && spread > WIDE) this.#rebase(latencyMs);
-    this.#baselineMs ??= latencyMs;
-    const slowdown = latencyMs / this.#baselineMs;
-    const target = (2 * concurrency) / Math.max(1, slowdown);
-    this.#lastTarget = target;
-    if (!pressed) {
-      if (latencyMs > this.#unpressedMs) return limit;
-      // The dependency took all that came and got no slower, so no queue is building and the latency is its own.
-      this.#baselineMs = this.#unpressedMs;
-      // Once a probe has been needed, a load near the limit may be mild overload in a lull.
-      const atEase = slowdown < 1.5 && (this.#probeDueAt === -Infinity || concurrency <= limit / 2);
-      return atEase ? Math.max(limit, Math.min(INITIAL_LIMIT, HEADROOM * concurrency)) : limit;
-    }
-    const moved = target < Math.max(this.#probedLimit, limit) / 2 || target > this.#probedLimit * 2;
-    if (slowdown > 1.5 && (moved || now >= this.#probeDueAt)) return this.#cut(concurrency, latencyMs, now);
-    return slowdown < 2 ? Math.max(limit, target) : target;
+  #showsQueue(reading: Reading, now: number): boolean {
+    const slow = this.#slow;
+    if (followsLoad(slow)) return true;
+    if (slow.length >= 3 && reading.pressed) return true;
+    if (slow.length < 2) return false;
+    if (now - this.#heldAt < 50 * this.baseline.callMs) return true;
+    const surge = 1.7 * this.baseline.perSecond;
+    return slow.slice(-2).every(({ perSecond }) => perSecond > surge) && reading.ms > 1.2 * (slow.at(-2) as Reading).ms;
   }
 
-  /** Begins a probe, or takes its next step. */
-  #cut(concurrency: number, latencyMs: number, now: number): number {
-    this.#probe = { latencyMs, concurrency, since: this.#probe?.since ?? now, limitBefore: this.usualLimit };
-    return Math.min(this.limit, concurrency) / (latencyMs === Infinity ? 4 : 2);
+  #float(load: number): void {
+    const room = Math.max(LEAST_ROOM, ROOM * load);
+    this.limit = room > this.limit ? room : this.limit + (room - this.limit) / 16;
   }
 
-  #goOn(before: Probe, { concurrency }: Round, now: number): number {
-    const { latencyMs } = this;
-    const throughputFell = concurrency / latencyMs < (0.8 * before.concurrency) / before.latencyMs;
-    // If the latency rose as well, it was the dependency that changed, and the two rounds cannot be compared.
-    const belowKnee = throughputFell && latencyMs < 1.5 * before.latencyMs;
-    const recovered = before.latencyMs === Infinity && latencyMs < 1.25 * (this.#baselineMs ?? 0);
-    if (!belowKnee && !recovered && this.limit > this.#min) return this.#cut(concurrency, latencyMs, now);
-
-    const knee = before.concurrency * Math.min(1, latencyMs / before.latencyMs);
-    this.#rebase(latencyMs);
-    this.#probe = undefined;
-    this.#probeDueAt = now + PROBE_REST * (now - before.since);
-    this.#probedLimit = knee > 0 ? 2 * knee : Math.max(2 * this.limit, this.#lastTarget / 4);
-    this.#lastTarget = this.#probedLimit;
-    return this.#probedLimit;
+  #hold({ at, load, pressed, calls }: Reading, now: number): void {
+    const { slowdown } = this;
+    const { callMs } = this.baseline;
+    this.#heldAt = now;
+    this.#limitBeforeSilence = undefined;
+    this.#easySince = slowdown < 1.15 ? Math.min(this.#easySince, at) : Infinity;
+    this.#unpressedSince = !pressed && slowdown < SLOW ? Math.min(this.#unpressedSince, at) : Infinity;
+    const knee = load / slowdown;
+    const far = knee > 1.3 * this.#knee || knee < this.#knee / 1.5;
+    this.#knee += (knee - this.#knee) * (far ? 1 : calls / (calls + 12));
+    const haste = Math.min(2.5, 1 + Math.max(0, (at - this.#easySince) / callMs - 1) / 4);
+    const limit = limitFor(this.#knee) * haste;
+    this.limit = this.#easySince < Infinity ? Math.max(this.limit, limit) : limit;
+    if (at - this.#unpressedSince < Math.max(500, 5 * callMs)) return;
+    this.holding = false;
+    this.#easySince = this.#unpressedSince = Infinity;
+    this.#float(load);
   }
 
-  #rebase(latencyMs: number): void {
-    this.#baselineMs = latencyMs;
-    this.#rough = false;
+  #timedOut({ load }: Reading, now: number): void {
+    this.#limitBeforeSilence ??= this.holding ? limitFor(this.#knee) : Math.min(this.limit, LEAST_ROOM);
+    this.holding = true;
+    this.#heldAt = now;
+    this.#dipAt = undefined;
+    this.#slow = [];
+    this.#easySince = this.#unpressedSince = Infinity;
+    this.limit = Math.min(this.limit, load / 4);
   }
 
-  #setLimit(limit: number): void {
-    this.limit = Math.min(this.#max, Math.max(this.#min, Math.round(limit)));
+  /** The latency is the dependency's own. */
+  #accept(plateau: readonly Reading[]): void {
+    this.baseline.moveTo(meanMs(plateau));
+    this.holding = false;
+    this.slowdown = 1;
+    this.#slow = [];
+    this.#heldAt = -Infinity;
+    this.#easySince = this.#unpressedSince = Infinity;
+    this.#float(heaviest(plateau).load);
   }
 }

@@ -1,122 +1,102 @@
-/** Enough calls for their mean to be trusted however much they vary. */
-const FULL_SIZE = 100;
-const LEAST_SIZE = 8;
-/** A round that has not filled in this time makes do with fewer calls, if they vary little. */
-const FILL_MS = 500;
-/** The slowest tenth is not waited for. */
-const ENOUGH_ENDED = 0.9;
-/** Calls that are this many times older than the rest took, and than a second, hang. */
-const STALL = 10;
+/** A queue delays every call, so the quicker ones show it soonest, and calls that hang do not move them. */
+const QUANTILE = 0.35;
+/** More calls would add little to a reading. */
+const MOST_TIMED = 48;
 
-export interface Sample {
-  readonly round: Round;
-  readonly startedAt: number;
+export type Ending = 'answered' | 'cut short' | 'failed';
+
+/** What some calls that were admitted together showed. */
+export interface Reading {
+  /** When they were admitted. */
+  readonly at: number;
+  /** The latency of the quicker ones among them. */
+  readonly ms: number;
+  /** How many calls were in flight then. */
   readonly load: number;
+  readonly calls: number;
+  readonly perSecond: number;
+  /** Whether most had to wait for the limit. */
+  readonly pressed: boolean;
+  /** Whether most timed out, so that `ms` is only the least that they would have taken. */
+  readonly cutShort: boolean;
 }
 
-/** Some calls admitted one after another, and so under one limit, measured together. */
+/** Calls admitted one after another. The first few dozen are timed. */
 export class Round {
-  readonly #limit: number;
-  readonly #size: number;
-  readonly #leastSize: number;
-  #firstStartedAt: number | undefined;
-  #lastStartedAt = 0;
-  #started = 0;
-  #ended = 0;
-  #timeouts = 0;
-  /** The calls that the limit held back, less those that it let straight through. */
-  #pressure = 0;
-  /** Sums: of the concurrency at each admission, the start times of calls that still run, and the others' times. */
+  readonly openedAt: number;
+  readonly firstLoad: number;
+  /** Of the last call. */
+  lastAt: number;
+  size = 0;
+  running = 0;
+  /** Its running calls no longer count as load. */
+  writtenOff = false;
+  read = false;
+  #timed = 0;
+  #lastTimedAt = 0;
+  #timedCalls = 0;
   #load = 0;
-  #runningSince = 0;
-  #ms = 0;
-  #squaredMs = 0;
+  #waited = 0;
+  #cut = 0;
+  #notBefore = 0;
+  readonly #times: number[] = [];
 
-  /**
-   * `spread` is that of earlier rounds, and sets a size that puts the mean within about a tenth of the truth. The
-   * `first` round is short, so that it is over before a queue has had time to build.
-   */
-  constructor(limit: number, spread: number, first = false) {
-    this.#limit = limit;
-    this.#size = first ? LEAST_SIZE : Math.max(FULL_SIZE, limit);
-    this.#leastSize = Math.min(FULL_SIZE, LEAST_SIZE * limit, Math.max(LEAST_SIZE, FULL_SIZE * spread));
+  constructor(now: number, load: number) {
+    this.openedAt = this.lastAt = now;
+    this.firstLoad = load;
   }
 
-  get concurrency(): number {
-    return this.#load / this.#started;
+  get full(): boolean {
+    return this.#timedCalls === MOST_TIMED;
   }
 
-  /** The variance of the calls' times, over their squared mean. */
-  get spread(): number {
-    return this.#ms > 0 ? (this.#ended * this.#squaredMs) / this.#ms ** 2 - 1 : 0;
-  }
-
-  /** Whether the limit is what held calls back. A few that waited show only that traffic is uneven. */
-  get pressed(): boolean {
-    return this.#pressure > 0;
-  }
-
-  /** Whether most calls time out. It is known early, since each timeout takes a whole deadline to see. */
-  get timedOut(): boolean {
-    const enough = this.#timeouts >= Math.min(this.#limit, Math.max(LEAST_SIZE, this.#started) / 2);
-    return enough && this.#timeouts > this.#ended / 2;
-  }
-
-  /** Whether it has seen timeouts and nothing else. */
-  get silent(): boolean {
-    return this.#timeouts > 0 && this.#timeouts === this.#ended;
-  }
-
-  /** Calls that still run count at their age, so this only rises once the round is full. */
-  latencyMs(now: number): number {
-    const ages = (this.#started - this.#ended) * now - this.#runningSince;
-    return Math.max(Number.EPSILON, (this.#ms + ages) / this.#started);
-  }
-
-  full(now: number): boolean {
-    if (this.#started >= this.#size) return true;
-    return this.#started >= this.#leastSize && now - (this.#firstStartedAt ?? now) >= FILL_MS;
-  }
-
-  /** Whether the mean is already above `ms`, with most calls still to end: a queue delays all, a tail only some. */
-  slowerThan(ms: number, now: number): boolean {
-    return this.#ended <= this.#started / 2 && this.latencyMs(now) > ms;
-  }
-
-  complete(now: number): boolean {
-    if (this.#ended === 0 || !this.full(now)) return false;
-    const stalled = now - this.#lastStartedAt > STALL * Math.max(1_000, this.#ms / this.#ended);
-    return stalled || this.#ended >= Math.floor(ENOUGH_ENDED * this.#started);
-  }
-
-  /** Gives nothing if the round has all the calls it needs. */
-  start(now: number, load: number, queued: boolean): Sample | undefined {
-    this.#pressure += queued ? 1 : -1;
-    if (this.full(now)) return undefined;
-    this.#firstStartedAt ??= now;
-    this.#lastStartedAt = now;
-    this.#started++;
+  /** Says whether the call is timed. */
+  add(now: number, load: number, waited: boolean): boolean {
+    this.size++;
+    this.running++;
+    this.lastAt = now;
+    if (this.full) return false;
+    this.#timed++;
+    this.#timedCalls++;
+    this.#lastTimedAt = now;
     this.#load += load;
-    this.#runningSince += now;
-    return { round: this, startedAt: now, load };
+    if (waited) this.#waited++;
+    return true;
   }
 
-  heldBack(): void {
-    this.#pressure++;
+  /** A timed call has ended. A failure says nothing about how long an answer takes. */
+  time(ms: number, how: Ending): void {
+    if (this.read) return;
+    if (how === 'failed') this.#timed--;
+    else this.#times.push(ms);
+    if (how === 'cut short') this.#cut++;
+    this.#notBefore = 0;
   }
 
-  end({ startedAt }: Sample, now: number, timedOut: boolean): void {
-    this.#ended++;
-    this.#runningSince -= startedAt;
-    this.#ms += now - startedAt;
-    this.#squaredMs += (now - startedAt) ** 2;
-    if (timedOut) this.#timeouts++;
+  /** The least that the reading can come to, while too few calls have ended for it. */
+  leastMs(now: number): number {
+    return this.#times.length > QUANTILE * this.#timed ? 0 : now - this.#lastTimedAt;
   }
 
-  /** As if the call had never been sampled. */
-  forget({ startedAt, load }: Sample): void {
-    this.#started--;
-    this.#load -= load;
-    this.#runningSince -= startedAt;
+  /** Gives the reading once no call that still runs can change it, or `null` if there will be none. */
+  reading(now: number): Reading | null | undefined {
+    const times = this.#times;
+    const complete = this.writtenOff || times.length === this.#timed;
+    const count = complete ? times.length : this.#timed;
+    const rank = Math.floor(QUANTILE * count);
+    if (!complete && (times.length <= rank || now < this.#notBefore)) return undefined;
+    if (count < Math.min(3, this.#timedCalls)) return complete ? null : undefined;
+    const ms = times.sort((a, b) => a - b)[rank] as number;
+    this.#notBefore = this.#lastTimedAt + ms;
+    if (!complete && now < this.#notBefore) return undefined;
+    return {
+      at: this.openedAt,
+      ms,
+      load: this.#load / this.#timedCalls,
+      calls: count,
+      perSecond: (1_000 * (this.size - 1)) / Math.max(1, this.lastAt - this.openedAt),
+      pressed: 2 * this.#waited > this.#timedCalls,
+      cutShort: times.length - this.#cut <= rank,
+    };
   }
 }

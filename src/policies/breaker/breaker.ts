@@ -1,19 +1,15 @@
-import { CircuitOpenError } from '../../core/errors.js';
-import type { BreakEvent } from '../../core/events.js';
+import { subjectOf } from '../../core/errand.js';
+import { TIMEOUT } from '../../core/errors.js';
+import { showsLife } from '../../core/fault.js';
 import type { Frame } from '../../core/frame.js';
-import { causeOf, isRefusal, type Result, toOutcome } from '../../core/result.js';
-import { SinglePolicy } from '../../core/single-policy.js';
+import { type Failure, isRefusal, type Rest, type Result, timeOf } from '../../core/result.js';
 import type { Policy, Updatable } from '../../core/types.js';
-import { type BackoffDefaults, backoffMs } from '../backoff.js';
-import {
-  type BreakerSettings,
-  type breakerDefaults,
-  breakerSpec,
-  type CircuitBreakerEvent,
-  type CircuitBreakerOptions,
-} from './options.js';
-import { type CircuitState, type Pass, phaseOf } from './phase.js';
+import { continuation } from '../../runtime/host.js';
+import { Circuit } from './circuit.js';
+import type { CircuitBreakerEvent, CircuitBreakerOptions } from './options.js';
+import { type CircuitState, Pass } from './phase.js';
 import { Tally } from './tally.js';
+import type { Vigil } from './vigil.js';
 
 export type { CircuitState };
 
@@ -28,109 +24,84 @@ export interface CircuitBreakerPolicy<T = unknown>
   reset(): void;
 }
 
-const BREAK_BACKOFF: BackoffDefaults = { baseMs: 5_000, maxMs: 300_000, jitter: 'none' };
+/** For this long after an answer broke off, only whole ones count as successes. */
+const DOUBT_MS = 10_000;
 
-export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof breakerDefaults, Pass> {
-  #phase = phaseOf('closed');
-  #tally = new Tally();
-  /** Breaks since the circuit was last closed. */
-  #breaks = 0;
-  #openedAt = 0;
-  #breakMs = 0;
-  #fault: Result | undefined;
+const saysNothingIll = (result: Result): boolean => showsLife(result.judged) || isRefusal(result);
 
-  constructor(options?: CircuitBreakerOptions) {
-    super(breakerSpec, options);
-  }
-
-  get state(): CircuitState {
-    if (this.#phase.state === 'open' && !this.busy) {
-      this.#phase = phaseOf('half-open');
-      this.emit?.({ type: 'halfOpen' });
-    }
-    return this.#phase.state;
-  }
-
-  get busy(): boolean {
-    return this.#breakLeftMs > 0;
-  }
-
-  get #breakLeftMs(): number {
-    const { state } = this.#phase;
-    if (state === 'open') return this.#openedAt + this.#breakMs - this.clock.now();
-    return state === 'isolated' ? Infinity : 0;
-  }
-
-  isolate(): void {
-    const refusing = this.busy;
-    this.#phase = phaseOf('isolated');
-    if (!refusing) this.emit?.({ type: 'break', reason: 'isolated', breakMs: Infinity });
-  }
-
-  reset(): void {
-    this.#tally = new Tally();
-    if (this.#phase.state !== 'closed') this.#close();
-  }
+export class CircuitBreaker extends Circuit {
+  #successes = 0;
+  #doubtUntil = -Infinity;
 
   enter(frame: Frame<Pass>): void {
-    const current = this.#phase;
-    if (current.state === 'closed' && !this.settings.slowCallMs) {
-      current.untimed ??= { phase: current, startedAt: Infinity };
-      frame.state = current.untimed;
-      frame.inward();
-    } else this.#admit(frame);
-  }
-
-  #admit(frame: Frame<Pass>): void {
-    // The outage path, kept to one reading of the clock.
-    const breakLeftMs = this.#breakLeftMs;
-    if (breakLeftMs > 0) {
-      this.#refuse(frame, breakLeftMs);
-      return;
+    const { phase } = this;
+    if (phase.state === 'closed' && !this.vigil && !this.settings.slowCallMs) {
+      phase.untimed ??= new Pass(phase, Infinity);
+      frame.state = phase.untimed;
     }
-    if (this.state === 'half-open') this.#expireProbes();
-    const phase = this.#phase;
-    const { probes } = this.settings;
-    const hasRoom =
-      phase.state === 'half-open' && (phase.probes.size === 0 || phase.probes.size + phase.passed < probes);
-    const probing = hasRoom && this.mayProbe?.() !== false;
-    if (phase.state !== 'closed' && !probing) {
-      const [oldest] = phase.probes;
-      this.#refuse(frame, oldest ? oldest.startedAt + this.#breakMs - this.clock.now() : this.#breakLeftMs);
-      return;
-    }
-    frame.state = { phase, startedAt: this.clock.now() };
-    if (probing) phase.probes.add(frame.state);
-    frame.inward();
+    const refusal = frame.state ? undefined : this.#admit(frame);
+    if (refusal) frame.outward(refusal);
+    else frame.inward();
   }
 
   override exit(frame: Frame<Pass>, result: Result): void {
-    const { state: pass, branch } = frame;
-    if (pass && pass === this.#phase.untimed && result.ok && !result.fault && !this.settings.handle) {
+    const pass = frame.state;
+    if (pass && pass === this.phase.untimed && result.ok && !result.fault && !result.rest && !this.settings.handle) {
       // The common case, which can change no state.
+      this.#successes++;
       this.counted?.(false, false);
-      this.#tally.record(this.settings, this.clock, false, false, result);
-    } else if (this.#collect(frame) && pass && !branch.cancelled) {
-      const fault = frame.isFault(result, this.settings.handle, isRefusal);
-      // An error that is no fault says nothing about the dependency either way.
-      if (fault || result.ok) this.#record(pass, fault, this.#isSlow(pass), result, frame);
+      this.tally.record(this.settings, this.clock, false, false, result);
+    } else if (this.#collect(frame) && pass) {
+      try {
+        this.#ended(frame, pass, result);
+      } finally {
+        if (pass.number) pass.vigil?.withdraw(pass);
+        pass.call = undefined;
+      }
     }
     frame.outward(result);
   }
 
   cancel(frame: Frame<Pass>): void {
     const pass = this.#collect(frame);
-    if (pass && this.#isSlow(pass)) this.#record(pass, undefined, true, undefined, frame);
+    if (!pass) return;
+    if (pass.number) pass.vigil?.cancelled(pass, this.#hadMs(pass));
+    else if (this.#isSlow(pass) && !isWaiting(frame, pass)) this.#record(pass, undefined, undefined, frame);
+    pass.call = undefined;
   }
 
   flow({ state: pass }: Frame<Pass>): void {
-    if (pass) pass.firstItemAt ??= this.clock.now();
+    if (!pass || pass.firstItemAt !== undefined || pass.startedAt === Infinity) return;
+    pass.firstItemAt = this.clock.now();
+    if (pass.vigil && pass.phase.state !== 'half-open') this.#began(pass);
   }
 
-  protected override updated(previous: BreakerSettings): void {
-    const { windowMs, windowCalls, breakMs } = this.settings;
-    if (windowMs !== previous.windowMs || windowCalls !== previous.windowCalls) this.#tally.dropWindow();
-    if (typeof breakMs === 'number') this.#breakMs = breakMs;
+  callQueued(frame: Frame<Pass>, waiter: Frame): void {
+    if (!frame.state) return;
+    // The untimed pass is every call's.
+    const pass = frame.state.startedAt === Infinity ? new Pass(frame.state.phase, Infinity) : frame.state;
+    const place = this.waiting.add(
+      continuation(() => {
+        const refusal = place.list && waiter.current && this.#recheck(frame, pass);
+        if (refusal) waiter.branch.dismiss(refusal);
+      }),
+    );
+    frame.state = pass;
+    pass.vigil?.withdraw(pass);
+    pass.wait?.place.cancel();
+    pass.wait = { place, attempts: frame.call.attempts, successes: this.#successes };
+  }
+
+  callResumed(frame: Frame<Pass>): Failure | undefined {
+    const pass = frame.state;
+    if (!pass?.wait) return undefined;
+    pass.wait.place.cancel();
+    pass.wait.successes = this.#successes;
+    const refusal = this.#recheck(frame, pass);
+    if (refusal) return refusal;
+    pass.startedAt = this.clock.now();
+    if (!pass.number) pass.vigil?.sent(pass, !frame.call.errand?.unhurried);
+    return undefined;
   }
 
   // For a breaker that shares its state with others.
@@ -139,98 +110,174 @@ export class CircuitBreaker extends SinglePolicy<CircuitBreakerOptions, typeof b
   protected counted?(fault: boolean | undefined, slow: boolean): void;
   protected mayProbe?(): boolean;
 
-  protected get probing(): boolean {
-    return this.#phase.probes.size > 0;
+  /** Gives the call a pass, or gives its refusal. */
+  #admit(frame: Frame<Pass>): Failure | undefined {
+    const { call } = frame;
+    // The outage path, kept to one reading of the clock.
+    const breakLeftMs = this.probesByItself && this.phase.state === 'open' ? 0 : this.breakLeftMs;
+    if (breakLeftMs > 0) return this.refusalOf(frame, breakLeftMs);
+    const now = this.clock.now();
+    const why = this.phase.state === 'closed' && this.vigil?.silence(now, this.clock.stalls);
+    if (why) this.open({ reason: 'silence', why, data: call.options.data });
+    if (this.phase.state !== 'closed') {
+      const refusal = this.#refuseUnlessProbe(frame, now);
+      if (refusal) return refusal;
+    }
+    const { phase, vigil } = this;
+    const pass = new Pass(phase, now, vigil, vigil && call);
+    if (phase.state === 'half-open') phase.probes.add(pass);
+    if (phase.state !== 'closed') call.probing = true;
+    if (vigil) {
+      this.clock.stalls?.watch();
+      vigil.sent(pass, !call.errand?.unhurried);
+    }
+    frame.state = pass;
+    return undefined;
   }
 
-  /** Opens for a time decided elsewhere. A break that is under way only takes the new length. */
-  protected openFor(breakMs: number, leftMs: number): void {
-    const refusing = this.busy;
-    if (!refusing) this.#breaks++;
-    this.#phase = phaseOf('open');
-    this.#breakMs = breakMs;
-    this.#openedAt = this.clock.now() + leftMs - breakMs;
-    if (!refusing) this.emit?.({ type: 'break', reason: 'fleet', breakMs });
+  #refuseUnlessProbe(frame: Frame, now: number): Failure | undefined {
+    if (this.probesByItself && this.phase.state === 'open') {
+      const vigil = this.vigil as Vigil;
+      return vigil.admits(now, subjectOf(frame.call)) ? undefined : this.refusalOf(frame, vigil.probeInMs(now));
+    }
+    if (this.state === 'half-open') this.#expireProbes();
+    const { state, probes, passed } = this.phase;
+    const hasRoom = state === 'half-open' && (probes.size === 0 || probes.size + passed < this.settings.probes);
+    if (state === 'closed' || (hasRoom && this.mayProbe?.() !== false)) return undefined;
+    const [oldest] = probes;
+    return this.refusalOf(frame, oldest ? oldest.startedAt + this.breakMs - now : this.breakLeftMs);
   }
 
-  /** The length of the break after so many in a row. */
-  protected breakMsAfter(breaks: number): number {
-    const { breakMs } = this.settings;
-    return typeof breakMs === 'number'
-      ? breakMs
-      : backoffMs(breakMs, BREAK_BACKOFF, breaks + 1, this.#breakMs, this.clock);
+  /** A call that has waited goes on only if the circuit is closed, or is as it was when it let the call in. */
+  #recheck(frame: Frame, pass: Pass): Failure | undefined {
+    if (pass.phase !== this.phase && this.phase.state !== 'closed') return this.refusalOf(frame, this.breakLeftMs);
+    pass.phase = this.phase;
+    return undefined;
   }
 
   /** Takes the pass back, once, and frees its place among the probes. */
   #collect(frame: Frame<Pass>): Pass | undefined {
     const pass = frame.state;
     frame.state = undefined;
+    pass?.wait?.place.cancel();
     if (pass?.phase.state === 'half-open') pass.phase.probes.delete(pass);
     return pass;
   }
 
-  #isSlow({ startedAt, firstItemAt }: Pass): boolean {
-    const { slowCallMs } = this.settings;
-    return !!slowCallMs && (firstItemAt ?? this.clock.now()) - startedAt >= slowCallMs;
+  #ended(frame: Frame, pass: Pass, result: Result): void {
+    if (frame.branch.cancelled) return;
+    const fault = frame.isFault(result, this.settings.handle, saysNothingIll);
+    if (fault && !result.ok && result.code === TIMEOUT && this.#excuses(frame, pass, result)) return;
+    if (!fault && !(result.ok && !result.judged)) {
+      // An error that is no fault says nothing either way, unless it is the dependency's own answer.
+      if (pass.vigil && showsLife(result.judged) && !pass.passed) this.#record(pass, false, result, frame);
+    } else if (pass.vigil && pass.firstItemAt !== undefined) this.#finished(pass, fault, result);
+    else if (result.ok && result.rest && !fault) this.#follow(pass, result.rest);
+    else {
+      if (fault) this.#doubtUntil = -Infinity;
+      this.#record(pass, fault, result, frame);
+    }
   }
 
-  /** A probe that hangs must not block the next for ever. One that is a flowing stream has shown enough. */
-  #expireProbes(): void {
-    const { probes } = this.#phase;
-    for (const pass of probes) {
-      if (this.clock.now() - pass.startedAt < this.#breakMs) return;
-      probes.delete(pass);
-      if (pass.firstItemAt === undefined) continue;
-      this.#record(pass, false, this.#isSlow(pass));
+  /** Whether the time ran out here: in a stall, or partly in a queue while the dependency answered other calls. */
+  #excuses(frame: Frame, pass: Pass, timeout: Failure): boolean {
+    const waited = !!pass.wait && pass.firstItemAt === undefined;
+    return !!timeout.stalled || (waited && (isWaiting(frame, pass) || pass.wait?.successes !== this.#successes));
+  }
+
+  #follow(given: Pass, rest: Rest): void {
+    const pass = given.startedAt === Infinity ? new Pass(given.phase, Infinity) : given;
+    if (this.settings.slowCallMs) pass.firstItemAt = this.clock.now();
+    this.#began(pass);
+    rest.whenOver((result) => this.#finished(pass, !result.ok, result));
+  }
+
+  /** The start of an answer is a success, unless answers have lately been breaking off. */
+  #began(pass: Pass): void {
+    if (this.clock.now() < this.#doubtUntil) pass.vigil?.heard(pass);
+    else {
+      this.#record(pass, false);
       pass.passed = true;
     }
   }
 
-  #record({ phase, passed }: Pass, fault: boolean | undefined, slow: boolean, result?: Result, frame?: Frame): void {
-    if (phase !== this.#phase) return;
-    const closed = phase.state === 'closed';
-    if (closed) this.counted?.(fault, slow);
-    const reason = closed
-      ? this.#tally.record(this.settings, this.clock, fault, slow, fault ? undefined : result)
-      : (fault || slow) && 'probe';
-    if (reason) this.#open(reason, result, fault, frame?.call.options.data);
-    else if (!closed && !passed && ++phase.passed >= this.settings.probes) {
-      this.#tally = new Tally();
-      this.#tally.record(this.settings, this.clock, false, false);
-      this.#close();
+  #finished(pass: Pass, fault: boolean, result: Result): void {
+    this.#doubtUntil = fault ? this.clock.now() + DOUBT_MS : -Infinity;
+    if (pass.passed && (!fault || (pass.vigil && pass.phase.state !== 'half-open'))) return;
+    if (!pass.number) pass.vigil?.sent(pass, false);
+    this.#record(pass, fault, result);
+  }
+
+  #hadMs({ startedAt }: Pass): number {
+    return this.clock.now() - startedAt - (this.clock.stalls?.since(startedAt) ?? 0);
+  }
+
+  #isSlow({ startedAt, firstItemAt }: Pass): boolean {
+    const { slowCallMs } = this.settings;
+    if (!slowCallMs) return false;
+    const ms = (firstItemAt ?? this.clock.now()) - startedAt;
+    return ms >= slowCallMs && ms - (this.clock.stalls?.since(startedAt) ?? 0) >= slowCallMs;
+  }
+
+  /** A probe that hangs must not block the next for ever. One that is a flowing stream has shown enough. */
+  #expireProbes(): void {
+    const { probes } = this.phase;
+    for (const pass of probes) {
+      if (this.clock.now() - pass.startedAt < this.breakMs) return;
+      probes.delete(pass);
+      if (pass.firstItemAt === undefined) continue;
+      this.#record(pass, false);
+      pass.passed = true;
     }
   }
 
-  #open(reason: BreakEvent['reason'], result: Result | undefined, fault: boolean | undefined, data: unknown): void {
-    const breakMs = this.breakMsAfter(this.#breaks);
-    this.#phase = phaseOf('open');
-    this.#breaks++;
-    this.#openedAt = this.clock.now();
-    this.#breakMs = breakMs;
-    this.#fault = fault ? result : undefined;
-    this.emit?.({ type: 'break', reason, outcome: result && toOutcome(result), breakMs, data });
+  /** `fault` is unset for a slow call that was cancelled. */
+  #record(pass: Pass, fault: boolean | undefined, result?: Result, frame?: Frame): void {
+    const { phase } = this;
+    const data = frame?.call.options.data;
+    if (fault === false) this.#successes++;
+    if (pass.vigil && pass.phase.state !== 'half-open') {
+      if (pass.vigil === this.vigil) this.#tell(pass.vigil, pass, !!fault, result, data);
+      return;
+    }
+    if (pass.phase !== phase) return;
+    const slow = this.#isSlow(pass);
+    const closed = phase.state === 'closed';
+    if (closed) this.counted?.(fault, slow);
+    const reason = closed
+      ? this.tally.record(this.settings, this.clock, fault, slow, fault ? undefined : result)
+      : (fault || slow) && 'probe';
+    if (reason) this.open({ reason, result, fault, data });
+    else if (!closed && !pass.passed && ++phase.passed >= this.settings.probes) {
+      this.tally = new Tally();
+      this.tally.record(this.settings, this.clock, false, false);
+      this.close();
+    }
   }
 
-  #close(): void {
-    this.#phase = phaseOf('closed');
-    this.#breaks = this.#breakMs = 0;
-    this.#fault = undefined;
-    this.emit?.({ type: 'reset' });
-  }
-
-  #refuse(frame: Frame, retryAfterMs: number): void {
-    const { state } = this.#phase;
-    const why = (): string => `refused the call: the circuit is ${state}`;
-    this.refuse(frame, CircuitOpenError, why, retryAfterMs, this.#fault && causeOf(this.#fault));
+  #tell(vigil: Vigil, pass: Pass, fault: boolean, result: Result | undefined, data: unknown): void {
+    const { state } = this.phase;
+    const now = timeOf(result, this.clock);
+    if (state === 'closed') this.counted?.(fault, false);
+    if (fault) {
+      const why = vigil.failed(pass, now, result?.ok === false && result.code === TIMEOUT);
+      if (why && state === 'closed') this.open({ reason: 'faults', why, result, fault, data });
+      return;
+    }
+    const over = vigil.answered(pass, result?.judged ? undefined : (pass.firstItemAt ?? now) - pass.startedAt);
+    if (over && state === 'open' && this.probesByItself) this.close();
   }
 }
 
+/** Whether the work has not been started since the call joined a queue. */
+const isWaiting = ({ call }: Frame, { wait }: Pass): boolean => wait?.attempts === call.attempts;
+
 /**
- * Stops calling a dependency that keeps failing, then lets a probe through to see whether it is back.
+ * Stops calling a dependency that keeps failing or has gone silent, and lets probes through to see when it is back.
  * Make one per dependency and share it: a breaker made per call never opens.
  * @throws {CircuitOpenError} From a call, while the circuit is open or isolated, or the probes are taken.
  * @example
- * const breaker = circuitBreaker({ consecutiveFailures: 5, breakMs: 10_000 });
+ * const breaker = circuitBreaker();
  * await breaker.execute(({ signal }) => fetch(url, { signal }));
  */
 export function circuitBreaker<T = unknown>(options?: CircuitBreakerOptions<T>): CircuitBreakerPolicy<T> {

@@ -16,6 +16,11 @@ import { type Backoff, backoffRule } from '../backoff.js';
 
 export type CircuitBreakerEvent<T = unknown> = BreakEvent<T> | HalfOpenEvent | ResetEvent | RejectEvent;
 
+/**
+ * With none of the thresholds, the circuit opens on a run of faults that chance cannot explain, or on silence. With no
+ * `breakMs` or `probes` either, it then probes often and closes at the first answer. The defaults below complete the
+ * numbers that are given.
+ */
 export interface CircuitBreakerOptions<T = unknown> extends CommonOptions, Hooks<CircuitBreakerEvent<T>> {
   /** Open after this many faults in a row, instead of by `failureRate`. */
   readonly consecutiveFailures?: number | undefined;
@@ -50,6 +55,24 @@ export const breakerDefaults = {
   breakMs: 5_000,
   probes: 1,
 };
+
+const THRESHOLDS = [
+  'consecutiveFailures',
+  'failureRate',
+  'minimumCalls',
+  'windowMs',
+  'windowCalls',
+  'slowCallMs',
+  'slowCallRate',
+] as const;
+
+/** With no threshold given, the breaker tells an outage by itself. */
+export const opensByItself = (given: CircuitBreakerOptions): boolean =>
+  THRESHOLDS.every((name) => given[name] === undefined);
+
+/** With no length of a break given either, it probes by itself. */
+export const probesByItself = (given: CircuitBreakerOptions): boolean =>
+  opensByItself(given) && given.breakMs === undefined && given.probes === undefined;
 
 export type BreakerSettings = Resolved<CircuitBreakerOptions, typeof breakerDefaults>;
 

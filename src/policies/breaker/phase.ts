@@ -1,6 +1,10 @@
+import type { Call } from '../../core/call.js';
+import { type Subject, subjectOf } from '../../core/errand.js';
+import type { Sighting, Vigil } from './vigil.js';
+
 export type CircuitState = 'closed' | 'open' | 'half-open' | 'isolated';
 
-/** One stay in a state. A call counts only in the phase that admitted it. */
+/** One stay in a state. Under thresholds, a call counts only in the phase that admitted it. */
 export interface Phase {
   readonly state: CircuitState;
   /** In a half-open phase: the probes that block the next, and the number that have succeeded. */
@@ -11,13 +15,42 @@ export interface Phase {
 }
 
 /** An admitted call. */
-export interface Pass {
-  readonly phase: Phase;
-  /** `Infinity` where nothing needs it, which saves reading the clock. */
-  readonly startedAt: number;
-  firstItemAt?: number;
-  /** Already counted as a good probe. */
-  passed?: true;
+export class Pass implements Sighting {
+  declare phase: Phase;
+  /** When it went to the dependency. `Infinity` where nothing needs it, which saves reading the clock. */
+  declare startedAt: number;
+  /** Set if the breaker tunes itself. */
+  declare readonly vigil: Vigil | undefined;
+  declare number: number;
+  declare term: number;
+  /** Unset once it has ended, so that a vigil keeps nothing of it alive. */
+  declare call: Call | undefined;
+  declare firstItemAt?: number;
+  /** Already counted as a success, though its end was still to come. */
+  declare passed?: true;
+  /** Set once it has joined a queue further in. */
+  declare wait?: Wait;
+
+  constructor(phase: Phase, startedAt: number, vigil?: Vigil, call?: Call) {
+    this.phase = phase;
+    this.startedAt = startedAt;
+    this.vigil = vigil;
+    this.number = this.term = 0;
+    this.call = call;
+  }
+
+  get subject(): Subject | undefined {
+    return this.call && subjectOf(this.call);
+  }
+}
+
+export interface Wait {
+  /** Among those to turn away if the circuit opens. */
+  readonly place: { cancel(): void };
+  /** How often the work had been started by then. */
+  readonly attempts: number;
+  /** How many successes the breaker had seen when the wait ended. */
+  successes: number;
 }
 
 export const phaseOf = (state: CircuitState): Phase => ({ state, probes: new Set(), passed: 0 });

@@ -5,7 +5,7 @@ import { callback, check, count, either, nonNegative, positive } from '../../cor
 import type { Result } from '../../core/result.js';
 import { SinglePolicy, type Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../../core/types.js';
-import { QueuedCall } from './queued-call.js';
+import { type Decided, QueuedCall } from './queued-call.js';
 import { type Permit, Slots } from './slots.js';
 
 export type BulkheadEvent = RejectEvent | QueueEvent | ReclaimEvent;
@@ -102,8 +102,8 @@ export abstract class SlotPolicy<Options extends CommonOptions, Defaults extends
     this.emit?.({ type: 'reclaim' });
   }
 
-  protected enqueue(frame: Frame<Permit>, waitMs: number, decided: (permit?: Permit) => void): void {
-    new QueuedCall(frame, this.slots, waitMs, decided);
+  protected enqueue(frame: Frame<Permit>, waitMs: number, decided: Decided, joinedAt?: number): void {
+    new QueuedCall(frame, this.slots, waitMs, decided, joinedAt);
     this.emit?.({ type: 'queue', queued: this.slots.queued, data: frame.call.options.data });
   }
 }
@@ -111,7 +111,6 @@ export abstract class SlotPolicy<Options extends CommonOptions, Defaults extends
 export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof defaults> {
   constructor(options: BulkheadOptions, slots?: Slots<QueuedCall>) {
     super(bulkheadSpec, options, slots);
-    this.slots.newestFirst = false;
     this.updated();
   }
 
@@ -129,16 +128,24 @@ export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof defaults> {
     this.slots.resize(this.settings.maxConcurrent, this.settings.reclaimMs);
   }
 
+  protected queueWaitMs(frame: Frame): number {
+    return queueWaitMs(this.name, this.settings.queueTimeoutMs, frame);
+  }
+
+  protected resume(frame: Frame<Permit>): void {
+    frame.resume();
+  }
+
   #queueOrRefuse(frame: Frame<Permit>): void {
-    const { maxConcurrent, maxQueue, queueTimeoutMs } = this.settings;
+    const { maxConcurrent, maxQueue } = this.settings;
     if (this.slots.queued >= maxQueue) {
       const why = (): string => `is full, with maxConcurrent ${maxConcurrent} and maxQueue ${maxQueue}`;
       this.refuse(frame, BulkheadFullError, why);
       return;
     }
-    const waitMs = queueWaitMs(this.name, queueTimeoutMs, frame);
+    const waitMs = this.queueWaitMs(frame);
     this.enqueue(frame, waitMs, (permit) => {
-      if (permit) frame.inward();
+      if (permit) this.resume(frame);
       else this.refuse(frame, BulkheadFullError, () => `had no free slot for ${Math.round(waitMs)} ms`);
     });
   }

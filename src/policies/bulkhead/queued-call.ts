@@ -4,6 +4,9 @@ import { continuation } from '../../runtime/host.js';
 import type { Place } from '../../runtime/list.js';
 import type { Applicant, Permit, Slots } from './slots.js';
 
+/** Runs in the call's own context: with the permit or, if the wait ended without one, with whether it was shed. */
+export type Decided = (permit: Permit | undefined, shed: boolean) => void;
+
 /** A call that waits for a slot. Once granted, the permit is the state of its frame. */
 export class QueuedCall implements Applicant {
   readonly frame: Frame<Permit>;
@@ -11,16 +14,16 @@ export class QueuedCall implements Applicant {
   readonly #place: Place<QueuedCall>;
   readonly #timer: Timer | undefined;
   readonly #resume: () => void;
+  #shed = false;
 
-  /** `decided` runs in the call's own context, with the permit or, if the wait ended without one, with nothing. */
-  constructor(frame: Frame<Permit>, slots: Slots<QueuedCall>, waitMs: number, decided: (permit?: Permit) => void) {
+  constructor(frame: Frame<Permit>, slots: Slots<QueuedCall>, waitMs: number, decided: Decided, joinedAt?: number) {
     this.frame = frame;
     this.#slots = slots;
     // A call can be cancelled just after it was handed a slot, and then it is no longer here.
-    this.#resume = continuation(() => frame.current && decided(frame.state));
-    this.#place = slots.enqueue(this, frame.call.options.priority);
+    this.#resume = continuation(() => frame.current && decided(frame.state, this.#shed));
+    this.#place = slots.enqueue(this, frame.call.options.priority, joinedAt);
     this.#timer = waitMs < Infinity ? frame.layer.clock.setTimer(waitMs, () => this.turnAway()) : undefined;
-    frame.waitFor(this);
+    frame.queueFor(this);
   }
 
   grant(permit: Permit): void {
@@ -29,7 +32,8 @@ export class QueuedCall implements Applicant {
     this.#resume();
   }
 
-  turnAway(): void {
+  turnAway(shed = false): void {
+    this.#shed = shed;
     this.cancel();
     this.#resume();
   }

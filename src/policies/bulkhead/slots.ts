@@ -20,14 +20,20 @@ export interface Applicant {
   grant(permit: Permit): void;
 }
 
+/** The policy that sets the limit now. */
+export interface Holder<Waiting> {
+  reclaimed?(): void;
+  /** Whose turn it is among waiters of one priority. Default: the oldest's. */
+  next?(queue: List<Waiting>): Place<Waiting>;
+  /** The last waiter has left. */
+  drained?(): void;
+}
+
 /** The counting behind every concurrency limit: who runs, who waits, and who was cancelled but has not ended. */
 export class Slots<Waiting extends Applicant = Applicant> {
   limit = Infinity;
   reclaimMs = 60_000;
-  /** Under overload the newest caller is the one most likely to still be there for the answer. */
-  newestFirst = false;
-  /** The policy that sets the limit now. */
-  holder: { reclaimed(): void } | undefined;
+  holder: Holder<Waiting> | undefined;
   readonly #clock: Clock;
   #running = 0;
   #queued = 0;
@@ -55,9 +61,14 @@ export class Slots<Waiting extends Applicant = Applicant> {
     return this.#abandoned.size;
   }
 
-  take(): Permit | undefined {
+  /** The waiters of each priority, the most important first. A place's `dueAt` is when it was taken, if that was given. */
+  get queues(): readonly List<Waiting>[] {
+    return this.#queues ?? [];
+  }
+
+  take(limit = this.limit): Permit | undefined {
     if (this.#abandoned.size > 0) this.#reclaim();
-    if (this.#running >= this.limit) return undefined;
+    if (this.#running >= limit) return undefined;
     this.#running++;
     return { held: true, abandoned: undefined };
   }
@@ -74,9 +85,9 @@ export class Slots<Waiting extends Applicant = Applicant> {
     this.#watchAbandoned();
   }
 
-  enqueue(applicant: Waiting, priority: Priority = 'normal'): Place<Waiting> {
+  enqueue(applicant: Waiting, priority: Priority = 'normal', joinedAt = 0): Place<Waiting> {
     this.#queues ??= PRIORITIES.map(() => new List());
-    const place = (this.#queues[PRIORITIES.indexOf(priority)] as List<Waiting>).add(applicant);
+    const place = (this.#queues[PRIORITIES.indexOf(priority)] as List<Waiting>).add(applicant, joinedAt);
     this.#queued++;
     this.#watchAbandoned();
     return place;
@@ -85,7 +96,7 @@ export class Slots<Waiting extends Applicant = Applicant> {
   leaveQueue(place: Place<Waiting>): void {
     if (!place.list) return;
     place.cancel();
-    this.#queued--;
+    if (--this.#queued === 0) this.holder?.drained?.();
     this.#watchAbandoned();
   }
 
@@ -106,6 +117,14 @@ export class Slots<Waiting extends Applicant = Applicant> {
     this.#handOut();
   }
 
+  /** Ends the wait of whoever's turn it is, and gives that waiter. */
+  dequeue(): Waiting {
+    const queue = this.#queues?.find((each) => each.size > 0) as List<Waiting>;
+    const place = this.holder?.next?.(queue) ?? (queue.first as Place<Waiting>);
+    this.leaveQueue(place);
+    return place.value;
+  }
+
   #free(permit: Permit): void {
     permit.held = false;
     permit.abandoned?.cancel();
@@ -114,11 +133,8 @@ export class Slots<Waiting extends Applicant = Applicant> {
 
   #handOut(): void {
     while (this.#queued > 0 && this.#running < this.limit) {
-      const queue = this.#queues?.find((each) => each.size > 0) as List<Waiting>;
-      const place = (this.newestFirst ? queue.last : queue.first) as Place<Waiting>;
-      this.leaveQueue(place);
       this.#running++;
-      place.value.grant({ held: true, abandoned: undefined });
+      this.dequeue().grant({ held: true, abandoned: undefined });
     }
     this.#watchAbandoned();
   }
@@ -127,7 +143,7 @@ export class Slots<Waiting extends Applicant = Applicant> {
     for (let oldest = this.#abandoned.first; oldest; oldest = this.#abandoned.first) {
       if (this.#clock.now() < oldest.value.since + this.reclaimMs) return;
       this.release(oldest.value.permit);
-      this.holder?.reclaimed();
+      this.holder?.reclaimed?.();
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Branch } from '../../core/branch.js';
 import type { Frame } from '../../core/frame.js';
 import { check, decide, keyRule, nonNegative } from '../../core/options.js';
-import { causeOf, type Failure, finalFailure, type Result, toOutcome } from '../../core/result.js';
+import { causeOf, type Failure, finalFailure, isCallersFault, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy } from '../../core/single-policy.js';
 import type { CallOptions, Policy, Updatable } from '../../core/types.js';
 import { ignore } from '../../runtime/host.js';
@@ -107,7 +107,7 @@ export class Cache extends SinglePolicy<CacheOptions, typeof cacheDefaults, Look
       stale &&
       (!result.ok || result.fault) &&
       this.#age(stale) < staleIfErrorMs &&
-      frame.isFault(result, handle)
+      frame.isFault(result, handle, isCallersFault)
     ) {
       this.emit?.({
         type: 'stale',

@@ -124,13 +124,13 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof rateLimitDe
   #enqueue(frame: Frame, cost: number): void {
     const resume = continuation(() => {
       if (!frame.current) return;
-      if (place.value.paid) frame.inward();
+      if (place.value.paid) frame.resume();
       else this.#refuseCost(frame, cost);
     });
     const place = this.#queue.add({ cost, resume, paid: false });
     this.#owed += cost;
     if (this.queued === 1) this.#pace();
-    frame.waitFor({
+    frame.queueFor({
       cancel: () => {
         if (place.value.paid) this.#bucket.add(cost);
         else this.#leave(place);

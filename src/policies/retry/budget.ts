@@ -31,6 +31,8 @@ export interface RetryBudget {
   deposit(): void;
   /** Takes one extra attempt, if there is one. */
   withdraw(): boolean;
+  /** Told of a retry that failed in its turn. */
+  wasted?(): void;
 }
 
 export const budgetRule: Rule = /* @__PURE__ */ rule('a retryBudget()', (value) => !!Object(value).withdraw);

@@ -1,8 +1,9 @@
-import { CIRCUIT_OPEN } from '../../core/errors.js';
+import { CIRCUIT_OPEN, TIMEOUT } from '../../core/errors.js';
 import type { GiveUpEvent, Hooks, RetryEvent } from '../../core/events.js';
+import { isLostAnswer } from '../../core/fault.js';
 import type { Frame } from '../../core/frame.js';
 import { callback, check, count, either, flag, nonNegative, predicate, rule } from '../../core/options.js';
-import { codeOf, type Failure, finalFailure, type Result, toOutcome } from '../../core/result.js';
+import { codeOf, type Failure, finalFailure, isCallersFault, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy, type Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Handle, Outcome, Policy, Updatable } from '../../core/types.js';
 import { nextTurn } from '../../runtime/clock.js';
@@ -42,6 +43,8 @@ export interface RetryPolicy<T = unknown>
     Updatable<RetryOptions<T>> {}
 
 export const RETRY_BACKOFF: BackoffDefaults = { baseMs: 100, maxMs: 30_000, jitter: 'full' };
+/** A call with no deadline does not wait longer than this because the dependency asks it to. */
+const LONGEST_ASKED_MS = 30_000;
 /** Retries without a wait let the event loop turn once in this many. */
 const RETRIES_PER_TURN = 256;
 
@@ -67,13 +70,18 @@ export const retrySpec: Spec<RetryOptions, typeof defaults> = {
 export const retriesOf = ({ retries, delay }: RetryOptions): number =>
   retries ?? (Array.isArray(delay) ? delay.length : 3);
 
-const isCircuitOpen = (result: Failure): boolean => codeOf(result) === CIRCUIT_OPEN;
+const isHopeless = (result: Result): boolean => isCallersFault(result) || codeOf(result) === CIRCUIT_OPEN;
 
 /** The last failed attempt and the wait after it. A call that succeeds at once never has one. */
 interface Progress {
   readonly attempt: number;
   readonly delayMs: number;
+  /** The first error after which the work may have been done all the same. */
+  readonly lost: Failure | undefined;
 }
+
+const isLost = (result: Result): result is Failure =>
+  !result.ok && (isLostAnswer(result.judged) || result.code === TIMEOUT);
 
 export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress> {
   readonly skips = { enter: false, success: false };
@@ -98,8 +106,13 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
   }
 
   override exit(frame: Frame<Progress>, result: Result): void {
-    if (!frame.call.flowing && frame.isFault(result, this.settings.handle, isCircuitOpen)) this.#decide(frame, result);
-    else frame.outward(result);
+    const { flowing, errand } = frame.call;
+    const lost = frame.state?.lost;
+    if (!flowing && frame.isFault(result, this.settings.handle, isHopeless)) this.#decide(frame, result);
+    else if (lost && frame.call.attempts > 1 && errand?.mayEcho?.(result)) {
+      this.discard(result);
+      frame.outward(lost);
+    } else frame.outward(result);
   }
 
   protected override updated(): void {
@@ -112,20 +125,23 @@ export class Retry extends SinglePolicy<RetryOptions, typeof defaults, Progress>
     const attempt = (frame.state?.attempt ?? 0) + 1;
     const failed = (): FailedAttempt => ({ attempt, outcome: toOutcome(result), data: frame.call.options.data });
 
-    const { repeat } = frame.call;
-    const askedMs = repeat?.waitMs ?? 0;
+    const again = frame.call.errand?.after(result);
+    const askedMs = again?.waitMs ?? 0;
+    if (attempt > 1 && !again?.free) budget?.wasted?.();
     let reason: GiveUpEvent['reason'] | undefined = attempt > this.retries ? 'retries' : undefined;
-    if (askedMs === Infinity) reason = 'unsafe';
+    if (askedMs === Infinity) reason = result.judged?.retryAfterMs === Infinity ? 'overload' : 'unsafe';
     const delayMs = reason ? 0 : Math.max(askedMs, this.#delayMs(attempt, frame.state?.delayMs ?? 0, failed));
-    if (!reason && (fitDeadline || askedMs > 0) && delayMs >= frame.branch.remainingMs) reason = 'deadline';
-    if (!reason && !repeat?.free && budget?.withdraw() === false) reason = 'budget';
+    const { remainingMs } = frame.branch;
+    if (!reason && (fitDeadline || askedMs > 0) && delayMs >= remainingMs) reason = 'deadline';
+    if (!reason && remainingMs === Infinity && askedMs > LONGEST_ASKED_MS) reason = 'deadline';
+    if (!reason && !again?.free && budget?.withdraw() === false) reason = 'budget';
     if (reason) {
       this.emit?.({ type: 'giveUp', ...failed(), reason });
       frame.outward(result);
       return;
     }
 
-    frame.state = { attempt, delayMs };
+    frame.state = { attempt, delayMs, lost: frame.state?.lost ?? (isLost(result) ? result : undefined) };
     this.emit?.({ type: 'retry', ...failed(), delayMs });
     const proceed = (problem?: Failure): void => {
       this.discard(result);

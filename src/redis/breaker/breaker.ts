@@ -106,6 +106,9 @@ export class FleetBreaker extends CircuitBreaker implements Member {
   #changed(event: CircuitBreakerEvent): void {
     if (this.#following) return;
     if (event.type === 'break') this.#breakMs = event.breakMs;
+    // A silence has no faults to count, and is as strong a sign as a run of them.
+    if (event.type === 'break' && event.reason === 'silence')
+      for (let fault = 0; fault < this.#run; fault++) this.counted(true, false);
     if (event.type === 'break' && event.reason !== 'probe') this.sync();
     else if (this.#known?.state !== 'open') return;
     else if (event.type === 'break') this.#tell('failed');
@@ -119,9 +122,15 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     this.sync();
   }
 
+  /** Without thresholds, the fleet's circuit opens on as long a run of faults as would open this one at once. */
+  get #run(): number {
+    return this.vigil?.run.needed ?? 0;
+  }
+
   #input(): SyncInput {
-    const { consecutiveFailures, failureRate, minimumCalls, windowMs, windowCalls, slowCallMs, slowCallRate } =
-      this.settings;
+    const { failureRate, minimumCalls, windowMs, windowCalls, slowCallMs, slowCallRate } = this.settings;
+    const consecutiveFailures = this.#run || this.settings.consecutiveFailures;
+    const firstBreakMs = this.probesByItself ? CALM_MS : this.breakMsAfter(0);
     return {
       command: this.#command,
       version: this.#known?.version ?? '',
@@ -134,7 +143,7 @@ export class FleetBreaker extends CircuitBreaker implements Member {
         windowCalls,
         slowCallRate: slowCallMs && slowCallRate,
       },
-      breakMs: Math.min(this.#command === 'failed' ? this.#breakMs : this.breakMsAfter(0), 365 * DAY_MS),
+      breakMs: Math.min(this.#command === 'failed' ? this.#breakMs : firstBreakMs, 365 * DAY_MS),
       demand: this.#demand,
       yields: this.#yields,
     };
@@ -156,7 +165,7 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     if (!reply || this.#command) return;
     this.#follow(reply);
     // A probe that hangs must not block the whole fleet.
-    const probing = this.probing && sentAt - this.#probedAt < reply.breakMs;
+    const probing = this.phase.probes.size > 0 && sentAt - this.#probedAt < reply.breakMs;
     this.#yields = reply.mayProbe && reply.contested && !probing && !this.#demand;
     this.#leaseEndsAt = reply.mayProbe && !this.#yields ? sentAt + 0.75 * PROBE_LEASE_MS : 0;
     if (this.#yields) this.sync();

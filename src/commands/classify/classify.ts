@@ -1,0 +1,75 @@
+import { FAULT_KINDS, type FaultKind, type Judgement } from '../../core/fault.js';
+import { callback, either, finiteNonNegative, invalid, type Rule, rule, show } from '../../core/options.js';
+import type { Outcome } from '../../core/types.js';
+import { ignore, isThenable } from '../../runtime/host.js';
+import { networkKind } from './network.js';
+import { retryAfterMs } from './retry-after.js';
+
+export type Classification = FaultKind | { readonly kind: FaultKind; readonly retryAfterMs?: number | undefined };
+
+/** Says what kind of fault an outcome is. `undefined` leaves it to the next in a list, and then to the default. */
+export type Classify<T = unknown> = (outcome: Outcome<T>) => Classification | undefined;
+
+export const classifyRule: Rule = either(
+  callback,
+  rule('a list of such', (value) => Array.isArray(value) && [...value].every(callback.test)),
+);
+
+/** What an HTTP status says. 425 means that nothing was done; 501, 505 and 511 will not change by waiting. */
+export function kindOfStatus(status: number): FaultKind {
+  if (status === 429) return 'throttled';
+  if (status === 425) return 'conflict';
+  if (status === 408) return 'failed';
+  return status < 500 || status === 501 || status === 505 || status === 511 ? 'caller' : 'failed';
+}
+
+/** A response, or what a client's error holds of one. */
+interface Answer {
+  readonly status?: unknown;
+  readonly statusCode?: unknown;
+  readonly headers?: unknown;
+  readonly response?: unknown;
+}
+
+/** axios, ky and got keep the response on their errors; the OpenAI SDK's errors have its status and headers. */
+function judgeAnswer(thing: unknown, wallTime: number): Judgement | undefined {
+  for (const answer of [Object(Object(thing).response), Object(thing)] as Answer[]) {
+    const status = [answer.statusCode, answer.status].find((each) => typeof each === 'number');
+    if (status === undefined || status < 400 || status > 599) continue;
+    return { kind: kindOfStatus(status), status, retryAfterMs: retryAfterMs(answer.headers, wallTime) };
+  }
+  return undefined;
+}
+
+/** The judgement of a fault that no `classify` spoke for: an error, or a value that `failWhen` picked. */
+export function judgeByDefault(outcome: Outcome, wallTime: number): Judgement {
+  if (!outcome.ok) return judgeAnswer(outcome.error, wallTime) ?? { kind: networkKind(outcome.error) ?? 'failed' };
+  // Whoever picks a 404 as a fault wants it treated as one.
+  const judged = judgeAnswer(outcome.value, wallTime);
+  return judged?.kind === 'throttled' ? judged : { ...judged, kind: 'failed' };
+}
+
+/**
+ * Asks each of a user's functions in turn. What they leave unsaid, such as the `Retry-After`, is read as by default.
+ * @throws {TypeError} If one gives what is no kind.
+ */
+export function judgeByUser(
+  owner: string,
+  classifiers: readonly Classify[],
+  outcome: Outcome,
+  wallTime: number,
+): Judgement | undefined {
+  for (const classify of classifiers) {
+    const said: unknown = classify(outcome);
+    if (said === undefined) continue;
+    if (isThenable(said)) said.then(undefined, ignore);
+    const { kind, retryAfterMs } = (typeof said === 'string' ? { kind: said } : Object(said)) as Judgement;
+    if (!FAULT_KINDS.includes(kind) || !finiteNonNegative.test(retryAfterMs ?? 0)) {
+      const expected = `one of ${show(FAULT_KINDS)}, or { kind, retryAfterMs }, or undefined`;
+      invalid(owner, 'the result of classify', expected, isThenable(said) ? 'a promise' : said);
+    }
+    const read = judgeAnswer(outcome.ok ? outcome.value : outcome.error, wallTime);
+    return { kind, status: read?.status, retryAfterMs: retryAfterMs ?? read?.retryAfterMs };
+  }
+  return undefined;
+}

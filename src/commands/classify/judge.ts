@@ -1,0 +1,65 @@
+import type { Frame } from '../../core/frame.js';
+import type { Skips } from '../../core/layer.js';
+import { Observer } from '../../core/observer.js';
+import { decide } from '../../core/options.js';
+import { type Failure, isRefusal, type Result, type Success, toOutcome } from '../../core/result.js';
+import type { Handle } from '../../core/types.js';
+import type { Clock } from '../../runtime/clock.js';
+import { type Classify, judgeByDefault, judgeByUser } from './classify.js';
+
+/** What a command's code says about its outcomes. */
+export interface Criteria {
+  readonly ignore?: Handle | undefined;
+  readonly failWhen?: ((value: never) => boolean) | undefined;
+  readonly classify?: Classify | readonly Classify[] | undefined;
+  /** For work that has judged its outcomes itself, in place of `classify`: gives the result with that judgement. */
+  readonly reveal?: ((result: Result) => Result) | undefined;
+}
+
+/** Marks what the work gave, once and next to it, so that every policy outside agrees on what kind of fault it is. */
+export class Judge extends Observer {
+  readonly skips: Skips;
+  readonly #criteria: Criteria;
+  readonly #classifiers: readonly Classify[];
+
+  constructor(name: string, clock: Clock, criteria: Criteria) {
+    super(name, clock);
+    const { failWhen, classify, reveal } = criteria;
+    this.skips = { enter: true, success: !failWhen && !classify && !reveal };
+    this.#criteria = criteria;
+    this.#classifiers = [classify ?? []].flat();
+  }
+
+  exit(frame: Frame, given: Result): void {
+    if (frame.branch.cancelled) frame.outward(given);
+    else {
+      const result = this.#criteria.reveal?.(given) ?? given;
+      frame.outward(result.ok ? this.#judgeValue(frame, result) : this.#judgeError(result));
+    }
+  }
+
+  #judgeValue(frame: Frame, result: Success): Result {
+    const { failWhen, classify } = this.#criteria;
+    if (frame.call.streaming || (!failWhen && !classify)) return result;
+    const [outcome, wallTime] = [toOutcome(result), this.clock.wallTime()];
+    const picked = (): boolean => !!failWhen && decide(this.name, 'failWhen', failWhen, result.value as never);
+    const judged =
+      judgeByUser(this.name, this.#classifiers, outcome, wallTime) ?? (picked() && judgeByDefault(outcome, wallTime));
+    return judged ? { ...result, fault: true, judged } : result;
+  }
+
+  #judgeError(result: Failure): Result {
+    const { ignore } = this.#criteria;
+    const { error } = result;
+    const outcome = toOutcome(result);
+    if (ignore && decide(this.name, 'ignore', ignore, outcome))
+      return { ok: false, error, final: true, judged: { kind: 'caller' } };
+    if (result.final || result.judged) return result;
+    const wallTime = this.clock.wallTime();
+    // What a nested command refused never reached a dependency, and so is of no kind.
+    const judged =
+      judgeByUser(this.name, this.#classifiers, outcome, wallTime) ??
+      (isRefusal(result) ? undefined : judgeByDefault(outcome, wallTime));
+    return { ok: false, error, judged };
+  }
+}

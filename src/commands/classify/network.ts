@@ -1,0 +1,54 @@
+// The kinds of the errors that Node, undici and Bun throw.
+
+import type { FaultKind } from '../../core/fault.js';
+
+const BY_CODE: readonly (readonly [FaultKind, RegExp])[] = [
+  ['unsent', /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused|FailedToOpenSocket)$/],
+  // A certificate is checked, and a protocol agreed on, before the request leaves.
+  ['unsent', /^(CERT_|UNABLE_TO_(GET|VERIFY)_|ERR_TLS_(CERT_ALTNAME_INVALID|HANDSHAKE_TIMEOUT)$)|SELF_SIGNED_CERT/],
+  ['unsent', /^ERR_SSL_(WRONG_VERSION_NUMBER|UNSUPPORTED_PROTOCOL|.*ALERT_(HANDSHAKE_FAILURE|PROTOCOL_VERSION))$/],
+  ['caller', /^UND_ERR_(INVALID_ARG|NOT_SUPPORTED|REQ_CONTENT_LENGTH_MISMATCH|HEADERS_OVERFLOW)$/],
+  ['caller', /^ERR_(INVALID_(URL|CHAR|HTTP_TOKEN|PROTOCOL)|HTTP_INVALID_HEADER_VALUE|UNESCAPED_CHARACTERS)$/],
+  ['caller', /^(ERR_(FR_)?TOO_MANY_REDIRECTS|TooManyRedirects|UnexpectedRedirect)$/],
+  ['unknown', /^(ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|ConnectionClosed|SEAWALL_TIMEOUT)$/],
+  ['unknown', /^UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT)$/],
+];
+
+/** For the few that have no code, or share theirs with another kind. Each is matched whole. */
+const BY_MESSAGE: ReadonlyMap<unknown, FaultKind> = new Map([
+  ['Client network socket disconnected before secure TLS connection was established', 'unsent'],
+  ['Stream closed with error code NGHTTP2_REFUSED_STREAM', 'unsent'],
+  ['redirect count exceeded', 'caller'],
+  ['unexpected redirect', 'caller'],
+  ['bad port', 'caller'],
+  ['URL scheme must be a HTTP(S) scheme', 'caller'],
+  ['integrity mismatch', 'caller'],
+  ['Request timed out.', 'unknown'],
+]);
+
+const MAX_DEPTH = 4;
+
+interface NetworkError {
+  readonly name?: unknown;
+  readonly message?: unknown;
+  readonly code?: unknown;
+  readonly syscall?: unknown;
+  readonly cause?: unknown;
+  readonly errors?: unknown;
+}
+
+/** The kind of the error, or of its nearest cause that has one. */
+export function networkKind(error: unknown, depth = 0): FaultKind | undefined {
+  const { name, message, code, syscall, cause, errors } = Object(error) as NetworkError;
+  if (depth > MAX_DEPTH) return undefined;
+  // One failure for each address of the host.
+  if (Array.isArray(errors) && errors.length > 0) {
+    const [first, ...others] = errors.map((each) => networkKind(each, depth + 1));
+    return others.every((kind) => kind === first) ? first : undefined;
+  }
+  if (syscall === 'connect') return 'unsent';
+  const own = BY_MESSAGE.get(message) ?? BY_CODE.find(([, codes]) => typeof code === 'string' && codes.test(code))?.[0];
+  // Clients copy the code to an error of their own, and only its cause says whether a connection was made.
+  const deeper = (own ?? 'unknown') === 'unknown' && cause !== undefined ? networkKind(cause, depth + 1) : undefined;
+  return deeper ?? own ?? (name === 'TimeoutError' ? 'unknown' : undefined);
+}

@@ -1,0 +1,31 @@
+import type { Again, Errand } from '../../core/errand.js';
+import type { Result } from '../../core/result.js';
+
+/** What it takes to repeat some work. */
+export interface Consent {
+  /** Whether doing it twice is as good as once. */
+  readonly idempotent: boolean;
+  /** Whether being told to slow down means that nothing was done. */
+  readonly repeatThrottled: boolean;
+}
+
+/** Whether the work may run again after this fault. */
+export function mayRepeat(fault: Result, { idempotent, repeatThrottled }: Consent): boolean {
+  // A refusal by one of this call's own policies comes before the work.
+  if (idempotent || (!fault.ok && fault.by)) return true;
+  const kind = fault.judged?.kind;
+  return kind === 'unsent' || kind === 'conflict' || (kind === 'throttled' && repeatThrottled);
+}
+
+/** The terms on which a command's work runs again. */
+export function errandOf(consent: Consent): Errand {
+  return {
+    overlaps: consent.idempotent,
+    after: (fault: Result): Again => ({
+      waitMs: mayRepeat(fault, consent) ? (fault.judged?.retryAfterMs ?? 0) : Infinity,
+      free: !!fault.judged?.paced,
+    }),
+    // "It exists already" and "it has changed since" are what a write that worked makes its repeat say.
+    mayEcho: ({ judged }) => judged?.status === 409 || judged?.status === 412,
+  };
+}

@@ -1,0 +1,47 @@
+import type { Call } from './call.js';
+import type { Result } from './result.js';
+
+/** Whose call it is and what it asks for. Trouble that one of these has is not held against the others. */
+export interface Subject {
+  /** The tenant, or a digest of the credentials. */
+  readonly sender: string | undefined;
+  /** The kind of thing asked for, such as a URL's path without its ids. */
+  readonly route: string | undefined;
+  /** The very thing. */
+  readonly resource: string | undefined;
+}
+
+export interface Again {
+  /** The least wait before the next attempt; `Infinity` if there must be none. */
+  readonly waitMs: number;
+  /** Whether it adds no load to anything that is struggling, and so needs no budget. */
+  readonly free: boolean;
+}
+
+/** What a command or a fetch knows about its work, and plain policies cannot. */
+export interface Errand {
+  /** Whether two attempts may be under way at once. */
+  readonly overlaps: boolean;
+  readonly subject?: Subject;
+  /** Whether it may take far longer than other calls, so that its wait for an answer shows no hang. */
+  readonly unhurried?: boolean;
+  /** How much longer the attempt under way should be spared by time limits that nobody chose. */
+  readonly graceMs?: number;
+  /** On what terms the work may run again after this fault. */
+  after(fault: Result): Again;
+  /** Whether this ending may be the doing of an earlier attempt whose answer was lost. */
+  mayEcho?(result: Result): boolean;
+}
+
+const textOf = (value: unknown): string | undefined =>
+  typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;
+
+export function subjectOf({ errand, options, args }: Call): Subject {
+  return (
+    errand?.subject ?? {
+      sender: textOf(options.partition),
+      route: undefined,
+      resource: textOf(options.key ?? args?.[0]),
+    }
+  );
+}

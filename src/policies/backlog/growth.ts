@@ -1,0 +1,31 @@
+const GROWING = 2;
+const LASTING = 5;
+const MOST = 8;
+const COMPARED = 4;
+
+/**
+ * Tells a queue that keeps growing from a batch, which grows once and drains, and from a fixed set of workers, whose
+ * queue stands still. It is shown at intervals how many calls have come and not been served, and counts new highs.
+ */
+export class Growth {
+  #score = 0;
+  #levels: number[] = [];
+
+  /** Calls come faster than they are served. */
+  get growing(): boolean {
+    return this.#score >= GROWING;
+  }
+
+  /** They have for long enough to give up on some. */
+  get lasting(): boolean {
+    return this.#score >= LASTING;
+  }
+
+  /** `intervals` is how many have passed since the last time; more than one means that nobody waited meanwhile. */
+  observe(level: number, intervals = 1): void {
+    const rose = level > Math.max(...this.#levels);
+    this.#score = Math.max(0, this.#score - (intervals - 1) / 4);
+    this.#score = Math.min(MOST, Math.max(0, this.#score + (rose ? 1 : level === this.#levels.at(-1) ? -0.25 : -0.5)));
+    this.#levels = [...this.#levels.slice(1 - COMPARED), level];
+  }
+}

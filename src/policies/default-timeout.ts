@@ -1,0 +1,13 @@
+import type { Branch } from '../core/branch.js';
+import type { Frame } from '../core/frame.js';
+import { Timeout } from './timeout.js';
+
+/** A time limit that nobody chose. It gives way to work that is known to be getting on, or to take its time. */
+export class DefaultTimeout extends Timeout {
+  protected override expire(frame: Frame<Branch>, ms: number): void {
+    const graceMs = frame.call.errand?.graceMs;
+    if (!graceMs) super.expire(frame, ms);
+    // The attempt that earned the grace may end before it does.
+    else (frame.state as Branch).deadline = this.clock.setTimer(Math.min(graceMs, ms), () => this.expire(frame, ms));
+  }
+}

@@ -1,0 +1,79 @@
+import type { Subject } from '../../core/errand.js';
+
+/** A long hold is questioned this long after it began, and then each time that its age has doubled. */
+const FIRST_PROBE_MS = 5_000;
+/** Calls that may go at once to question a hold, when calls were accepted among the refused. */
+const DOUBTING_PROBES = 8;
+const NARROW_MS = 30_000;
+const MAX_RESOURCES = 1_000;
+
+/**
+ * What `Retry-After` asked of one sender. It holds for all of the sender's calls, until one that went meanwhile is
+ * answered: that shows it to be about some resources only, and for a while it then holds for just those.
+ */
+export class Hold {
+  /** When the last wait that was asked for ends. */
+  until = -Infinity;
+  /** How long that wait was. */
+  askedMs = 0;
+  #since = 0;
+  #firstRefused = Infinity;
+  #narrowUntil = -Infinity;
+  #probeAt = Infinity;
+  #probes = 0;
+  #doubted = false;
+  /** The route of the first refusal, until another has been tried. */
+  #onlyRoute: string | undefined;
+  readonly #resources = new Map<string | undefined, number>();
+
+  /** `number` counts the sender's calls in the order they were sent. */
+  refused(now: number, ms: number, number: number, { route, resource }: Subject): void {
+    if (now >= this.until) {
+      this.#since = now;
+      this.#firstRefused = number;
+      this.#probeAt = now + FIRST_PROBE_MS;
+      this.#probes = 0;
+      this.#doubted = false;
+      this.#onlyRoute = route;
+      this.#resources.clear();
+    }
+    if (route !== this.#onlyRoute) this.#onlyRoute = undefined;
+    this.#firstRefused = Math.min(this.#firstRefused, number);
+    this.until = Math.max(this.until, now + ms);
+    this.askedMs = ms;
+    this.#resources.delete(resource);
+    if (this.#resources.size >= MAX_RESOURCES) this.#resources.delete(this.#resources.keys().next().value);
+    this.#resources.set(resource, now + ms);
+  }
+
+  answered(now: number, number: number, probe: boolean, { resource }: Subject): void {
+    if (probe) {
+      this.#narrowUntil = Math.max(this.until, now + NARROW_MS);
+      this.#resources.delete(resource);
+    } else if (number > this.#firstRefused && now < this.until && !this.#doubted) {
+      // Requests can overtake each other, so this is no proof.
+      this.#doubted = true;
+      this.#probes = DOUBTING_PROBES;
+    }
+  }
+
+  /** How long all calls must wait. */
+  leftMs(now: number): number {
+    return now < this.#narrowUntil ? 0 : Math.max(0, this.until - now);
+  }
+
+  /** How long calls for this very resource must. */
+  leftMsFor(now: number, { resource }: Subject): number {
+    return Math.max(0, (this.#resources.get(resource) ?? now) - now);
+  }
+
+  /** Says whether this call may go during the hold, to question it. */
+  takeProbe(now: number, subject: Subject): boolean {
+    if (now >= this.#probeAt) this.#probeAt = now + (now - this.#since);
+    else if (subject.resource !== undefined && this.leftMsFor(now, subject) > 0) return false;
+    else if (this.#onlyRoute !== undefined && subject.route !== this.#onlyRoute) this.#onlyRoute = undefined;
+    else if (this.#probes > 0) this.#probes--;
+    else return false;
+    return true;
+  }
+}

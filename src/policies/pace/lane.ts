@@ -1,0 +1,130 @@
+import type { Subject } from '../../core/errand.js';
+import type { HoldEvent } from '../../core/events.js';
+import { roughly } from '../../core/words.js';
+import type { Clock, Timer } from '../../runtime/clock.js';
+import { neutralContext } from '../../runtime/host.js';
+import { Backlog, type Holdup } from '../backlog/backlog.js';
+import type { QueuedCall } from '../bulkhead/queued-call.js';
+import { Slots } from '../bulkhead/slots.js';
+import { TokenBucket } from '../rate-limit/token-bucket.js';
+import { Hold } from './hold.js';
+import { Rate } from './rate.js';
+
+/** Timers are late, so this much of the rate may go at once. */
+const BURST_MS = 25;
+const MAX_BURST_MS = 2_000;
+
+/** The calls of one sender that has been told to slow down: how fast they may go, and those that wait. */
+export class Lane implements Holdup {
+  readonly latencyMs = 0;
+  readonly saturated = true;
+  readonly hold = new Hold();
+  readonly rate: Rate;
+  readonly slots: Slots<QueuedCall>;
+  readonly backlog: Backlog;
+  /** What was last said of it in an event. */
+  announced: HoldEvent['reason'] | undefined;
+  readonly #clock: Clock;
+  #bucket: TokenBucket | undefined;
+  #perSecond = Infinity;
+  #burstMs = 0;
+  #timer: Timer | undefined;
+
+  constructor(clock: Clock, earlierPerSecond: number) {
+    this.#clock = clock;
+    this.rate = new Rate(clock.now(), earlierPerSecond);
+    this.slots = new Slots(clock);
+    this.slots.limit = 0;
+    this.backlog = new Backlog(clock, this.slots, this);
+    this.slots.holder = {
+      next: (queue) => this.backlog.next(queue),
+      drained: () => {
+        this.backlog.drained();
+        this.#timer?.cancel();
+      },
+    };
+  }
+
+  get batch(): number {
+    return this.#burstMs > BURST_MS ? (this.#perSecond * this.#burstMs) / 1_000 : 0;
+  }
+
+  /** What holds calls back now, if anything does. */
+  reasonAt(now: number): HoldEvent['reason'] | undefined {
+    if (this.rate.perSecond < Infinity && this.hold.leftMs(now) <= MAX_BURST_MS) return 'pace';
+    return this.hold.leftMs(now) > 0 ? 'retryAfter' : undefined;
+  }
+
+  governsAt(now: number): boolean {
+    return !this.rate.useless && !!this.reasonAt(now);
+  }
+
+  whyAt(now: number): string | undefined {
+    const reason = this.reasonAt(now);
+    if (reason === 'retryAfter')
+      return `the dependency asked to be left alone, so calls are held for ${roughly(this.hold.leftMs(now))} more`;
+    const perSecond = Number(this.rate.perSecond.toPrecision(2));
+    return reason && `the dependency refuses calls that come too fast, so they are paced at ${perSecond} a second`;
+  }
+
+  /** Whether it can be forgotten. */
+  idleAt(now: number): boolean {
+    this.rate.review(now);
+    return this.slots.queued === 0 && this.rate.over && now >= this.hold.until;
+  }
+
+  /** Says whether a call may go now, without passing any that wait. */
+  take(now: number): boolean {
+    if (this.slots.queued > 0 || this.#waitMs(now) > 0) {
+      this.rate.pressed();
+      return false;
+    }
+    this.#bucket?.add(-1);
+    return true;
+  }
+
+  /** The least that this call would have to wait. */
+  heldMs(now: number, subject: Subject): number {
+    return Math.max(this.hold.leftMs(now), this.hold.leftMsFor(now, subject));
+  }
+
+  tick(): void {
+    this.release();
+  }
+
+  /** Lets go the calls whose turn has come, and sets the timer for the next. */
+  release(): void {
+    const { slots } = this;
+    const now = this.#clock.now();
+    this.#timer?.cancel();
+    while (slots.queued > 0) {
+      const waitMs = this.#waitMs(now);
+      if (waitMs > 0) {
+        this.rate.pressed();
+        this.#timer = neutralContext.runInAsyncScope(() => this.#clock.setTimer(waitMs, () => this.release()));
+        return;
+      }
+      this.#bucket?.add(-1);
+      slots.dequeue().grant({ held: false, abandoned: undefined });
+    }
+  }
+
+  #waitMs(now: number): number {
+    this.rate.review(now);
+    const { perSecond } = this.rate;
+    const { until, askedMs } = this.hold;
+    // What is saved up during a short hold goes when it ends, or the quota of that time would be lost.
+    const burstMs = now < until + askedMs ? Math.min(Math.max(BURST_MS, askedMs), MAX_BURST_MS) : BURST_MS;
+    if (perSecond !== this.#perSecond || burstMs !== this.#burstMs) {
+      const burst = Math.max(1.5, (perSecond * burstMs) / 1_000);
+      if (perSecond === Infinity) this.#bucket = undefined;
+      else if (this.#bucket) this.#bucket.resize(perSecond / 1_000, burst, now);
+      else {
+        this.#bucket = new TokenBucket(perSecond / 1_000, burst);
+        this.#bucket.add(-burst);
+      }
+      [this.#perSecond, this.#burstMs] = [perSecond, burstMs];
+    }
+    return Math.max(this.hold.leftMs(now), this.#bucket?.waitMs(1, now) ?? 0);
+  }
+}

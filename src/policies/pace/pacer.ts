@@ -1,0 +1,191 @@
+import type { Call } from '../../core/call.js';
+import { type Subject, subjectOf } from '../../core/errand.js';
+import { RateLimitError } from '../../core/errors.js';
+import { asksForLess, type Judgement } from '../../core/fault.js';
+import type { Frame } from '../../core/frame.js';
+import { callback } from '../../core/options.js';
+import { type Failure, failure, type Result } from '../../core/result.js';
+import { SinglePolicy, type Spec } from '../../core/single-policy.js';
+import type { CommonOptions } from '../../core/types.js';
+import { LONGEST_QUEUE, turnedAway } from '../backlog/backlog.js';
+import { QueuedCall } from '../bulkhead/queued-call.js';
+import type { Permit } from '../bulkhead/slots.js';
+import { Lane } from './lane.js';
+
+export interface PacerOptions extends CommonOptions {
+  /** How many calls a second have lately been answered. */
+  readonly recentRate: () => number;
+}
+
+const spec: Spec<PacerOptions, object> = { kind: 'pacer', defaults: {}, rules: { recentRate: callback } };
+
+const MAX_LANES = 1_000;
+/** How long a call with no deadline may wait. */
+const LONGEST_WAIT_MS = 30_000;
+/** The lane for 503s without a `Retry-After`, which are about the server and so about every sender. */
+const EVERYONE = Symbol('everyone');
+/** Sends a call that waited for the pool back here, since it may no longer go. */
+const RECALLED = failure(undefined);
+
+/** A call that went while some lane was in force. */
+interface Ticket extends Permit {
+  lane?: Lane | undefined;
+  number?: number;
+  probe?: boolean;
+}
+
+/** Slows down when the dependency says so: it paces calls on 429s and quick 503s, and keeps to `Retry-After`. */
+export class Pacer extends SinglePolicy<PacerOptions, object, Ticket> {
+  readonly waits = true;
+  readonly skips = { enter: true, success: true };
+  /** The least recently refused first. */
+  readonly #lanes = new Map<string | undefined | typeof EVERYONE, Lane>();
+  #sent = 0;
+  #sweptAt = 0;
+
+  constructor(options: PacerOptions) {
+    super(spec, options);
+  }
+
+  get busy(): boolean {
+    return !!this.heldBack;
+  }
+
+  get queued(): number {
+    let queued = 0;
+    for (const { slots } of this.#lanes.values()) queued += slots.queued;
+    return queued;
+  }
+
+  get heldBack(): string | undefined {
+    const now = this.clock.now();
+    this.#sweep(now);
+    const [first, ...others] = [...this.#lanes.values()].flatMap((lane) => lane.whyAt(now) ?? []);
+    return others.length > 0 ? `${first}; likewise for ${others.length} more of its senders` : first;
+  }
+
+  /** Whether a `Retry-After` holds for this call. */
+  holds(call: { readonly subject: Subject }): boolean {
+    return this.#lanes.size > 0 && !!this.#laneOf(call.subject)?.heldMs(this.clock.now(), call.subject);
+  }
+
+  /** Whether its sender's calls are held to what the dependency accepts. */
+  paces(call: { readonly subject: Subject }): boolean {
+    return this.#lanes.size > 0 && !!this.#laneOf(call.subject)?.governsAt(this.clock.now());
+  }
+
+  enter(frame: Frame<Ticket>): void {
+    const now = this.clock.now();
+    // The 503s were an outage, which is the breaker's to deal with.
+    if (frame.call.probing) this.#drop(EVERYONE);
+    if (now - this.#sweptAt > 1_000) this.#sweep(now);
+    const subject = subjectOf(frame.call);
+    const lane = this.#laneOf(subject);
+    const heldMs = lane?.heldMs(now, subject) ?? 0;
+    const probe = !!lane && heldMs > 0 && lane.hold.takeProbe(now, subject);
+    if (!lane || probe || (heldMs === 0 && lane.take(now))) {
+      frame.state = { held: false, abandoned: undefined, lane, number: ++this.#sent, probe };
+      frame.inward();
+    } else this.#holdBack(frame, lane, now, heldMs);
+  }
+
+  callResumed(frame: Frame<Ticket>): Failure | undefined {
+    if (this.#lanes.size === 0) return undefined;
+    const subject = subjectOf(frame.call);
+    const lane = this.#laneOf(subject);
+    const ticket = frame.state;
+    if (ticket) ticket.number = ++this.#sent;
+    if (!lane || ticket?.probe) return undefined;
+    return ticket?.lane !== lane || lane.heldMs(this.clock.now(), subject) > 0 ? RECALLED : undefined;
+  }
+
+  override exit(frame: Frame<Ticket>, result: Result): void {
+    const ticket = frame.state;
+    frame.state = undefined;
+    if (result === RECALLED) this.enter(frame);
+    else if (frame.branch.cancelled || (!result.ok && result.by)) frame.outward(result);
+    else if (result.judged && asksForLess(result.judged)) {
+      const paced = this.#refused(frame.call, ticket, result.judged);
+      frame.outward({ ...result, judged: { ...result.judged, paced } });
+    } else {
+      if (this.#lanes.size > 0 && (result.ok ? !result.fault : result.judged?.kind === 'caller'))
+        this.#accepted(frame.call, ticket);
+      frame.outward(result);
+    }
+  }
+
+  #laneOf({ sender }: Subject): Lane | undefined {
+    return this.#lanes.get(sender) ?? this.#lanes.get(EVERYONE);
+  }
+
+  #accepted(call: Call, ticket: Ticket | undefined): void {
+    const now = this.clock.now();
+    const subject = subjectOf(call);
+    const lane = this.#laneOf(subject);
+    lane?.rate.count(now, true);
+    lane?.hold.answered(now, ticket?.number ?? 0, !!ticket?.probe, subject);
+    if (ticket?.probe) lane?.release();
+  }
+
+  /** Says whether the lane will hold the next attempt back. */
+  #refused(call: Call, ticket: Ticket | undefined, { kind, retryAfterMs }: Judgement): boolean {
+    const now = this.clock.now();
+    const subject = subjectOf(call);
+    const own = kind === 'throttled' || !!retryAfterMs || this.#lanes.has(subject.sender);
+    const key = own ? subject.sender : EVERYONE;
+    const lane = this.#lanes.get(key) ?? new Lane(this.clock, this.settings.recentRate());
+    this.#lanes.delete(key);
+    if (this.#lanes.size >= MAX_LANES) this.#drop(this.#lanes.keys().next().value);
+    this.#lanes.set(key, lane);
+    this.skips.enter = this.skips.success = false;
+    lane.rate.count(now, false);
+    if (retryAfterMs) lane.hold.refused(now, retryAfterMs, ticket?.number ?? 0, subject);
+    return kind === 'throttled' && lane.governsAt(now);
+  }
+
+  #holdBack(frame: Frame<Ticket>, lane: Lane, now: number, heldMs: number): void {
+    const reason = lane.reasonAt(now);
+    if (reason && reason !== lane.announced) {
+      lane.announced = reason;
+      this.emit?.({ type: 'hold', reason, why: lane.whyAt(now) as string });
+    }
+    // The rest of the time is for the work.
+    const waitMs = Math.min(LONGEST_WAIT_MS, 0.9 * frame.branch.remainingMs);
+    if (heldMs > Math.min(waitMs, lane.hold.leftMs(now))) {
+      this.#turnAway(frame, lane, false, heldMs);
+      return;
+    }
+    const decided = (permit: Ticket | undefined, shed: boolean): void => {
+      if (!permit) this.#turnAway(frame, lane, shed || lane.backlog.shedding, lane.hold.leftMs(this.clock.now()));
+      else {
+        Object.assign(permit, { lane, number: ++this.#sent });
+        frame.resume();
+      }
+    };
+    const { slots } = lane;
+    new QueuedCall(frame, slots, waitMs, decided, now);
+    if (slots.queued === 1) lane.release();
+    lane.backlog.joined(now, LONGEST_QUEUE);
+    this.emit?.({ type: 'queue', queued: slots.queued, data: frame.call.options.data });
+  }
+
+  #turnAway(frame: Frame, lane: Lane, shed: boolean, heldMs: number): void {
+    const why = lane.whyAt(this.clock.now()) ?? 'the dependency asked for a pause in such calls';
+    const refusal = this.refusal(frame, RateLimitError, () => `held the call back: ${why}`, heldMs || undefined);
+    refusal.judged = turnedAway(shed, heldMs);
+    frame.outward(refusal);
+  }
+
+  #sweep(now: number): void {
+    this.#sweptAt = now;
+    for (const [key, lane] of this.#lanes) if (lane.idleAt(now)) this.#drop(key);
+  }
+
+  /** Calls that wait in the lane go at its last pace. */
+  #drop(key: string | undefined | typeof EVERYONE): void {
+    const lane = this.#lanes.get(key);
+    this.#lanes.delete(key);
+    this.skips.enter = this.skips.success = this.#lanes.size === 0;
+    if (lane?.announced) this.emit?.({ type: 'release' });
+  }
+}

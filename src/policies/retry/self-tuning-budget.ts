@@ -1,0 +1,44 @@
+import type { Clock } from '../../runtime/clock.js';
+import { RollingCounts } from '../../runtime/rolling-counts.js';
+import { budgetDefaults, type RetryBudget, retryBudget } from './budget.js';
+
+const TAKEN = 0;
+const WASTED = 1;
+/** Fewer failed retries than this may be bad luck. */
+const ENOUGH_WASTED = 5;
+
+export const GENEROUS = { ...budgetDefaults, ratio: 0.24 } as const;
+const SPARING = { ratio: 0.05, minPerSecond: 0.2 };
+
+/** Generous while retries bring answers, and sparing while most of them fail as the first attempt did. */
+export function selfTuningBudget(clock: Clock): RetryBudget {
+  const generous = retryBudget({ ...GENEROUS, clock });
+  const sparing = retryBudget({ ...SPARING, clock });
+  const retries = new RollingCounts(GENEROUS.windowMs, 2);
+
+  function inForce(): RetryBudget {
+    retries.advance(clock.now());
+    const wasted = retries.total(WASTED);
+    return wasted >= ENOUGH_WASTED && wasted > retries.total(TAKEN) / 2 ? sparing : generous;
+  }
+
+  return {
+    ratio: generous.ratio,
+    get available() {
+      return inForce().available;
+    },
+    deposit() {
+      generous.deposit();
+      sparing.deposit();
+    },
+    withdraw() {
+      const granted = inForce().withdraw();
+      if (granted) retries.add(TAKEN);
+      return granted;
+    },
+    wasted() {
+      retries.advance(clock.now());
+      retries.add(WASTED);
+    },
+  };
+}
