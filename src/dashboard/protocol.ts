@@ -8,6 +8,13 @@ import type { CommandState, PoolSnapshot, Snapshot } from '../commands/stats/sna
 
 export type Figures = Omit<Activity, 'histogram'>;
 
+/** One reason why calls are being held back. */
+export interface Hold {
+  readonly why: string;
+  /** In a fleet, how many processes give such a reason. Its figures are those of one of them. */
+  readonly in?: readonly [some: number, of: number];
+}
+
 export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond' | 'errorRate' | 'fallbackRate'> {
   readonly name: string;
   readonly group: string;
@@ -17,6 +24,9 @@ export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond' | '
   readonly state: CommandState;
   /** In a fleet, how many processes have that state, if not all. */
   readonly stateIn: readonly [some: number, of: number] | undefined;
+  /** Its own reasons, without its pool's. */
+  readonly holds?: readonly Hold[];
+  readonly heldByPool?: true;
   /** Only those above 0. */
   readonly outcomes: Partial<Activity['outcomes']>;
   /** Unset if no call ran. */
@@ -29,6 +39,7 @@ export type PoolRow = Pick<
   'name' | 'limit' | 'maxQueue' | 'adaptive' | 'shared' | 'running' | 'queued' | 'abandoned'
 > & {
   readonly rejected: number;
+  readonly hold: Hold | undefined;
 };
 
 export interface AlertRow extends Alert {

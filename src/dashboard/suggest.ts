@@ -1,4 +1,4 @@
-import type { Activity } from '../commands/stats/activity.js';
+import type { CommandSnapshot, PoolSnapshot } from '../commands/stats/snapshot.js';
 import type { Suggestion } from './protocol.js';
 
 const MIN_CALLS = 50;
@@ -14,13 +14,16 @@ function roundUp(value: number): number {
 }
 
 /** `processes` is how many pools of that size carry the measured traffic. */
-export function suggest(command: Activity, pool: Activity | undefined, processes: number): Suggestion {
+export function suggest(command: CommandSnapshot, pool: PoolSnapshot | undefined, processes: number): Suggestion {
   const { histogram, latency, errorRate } = command;
   if (errorRate > MAX_ERROR_RATE)
     return { basis: 'Settings are suggested from healthy traffic, with at most 1% errors.' };
+  if (command.heldBack) return { basis: 'Settings are suggested from healthy traffic, while no calls are held back.' };
   if (histogram.count < MIN_CALLS) return { basis: `It takes ${MIN_CALLS} calls in the window to suggest settings.` };
   const timeoutMs = roundUp(Math.max(MIN_TIMEOUT_MS, 3 * latency.p99Ms));
   if (!pool) return { timeoutMs, basis: 'The timeout is three times p99.' };
+  // A fixed size would end the pool's search for its own.
+  if (pool.adaptive) return { timeoutMs, basis: 'The timeout is three times p99. The pool finds its own size.' };
   // Cache hits and refusals take no slot.
   const ranPerSecond = (pool.ratePerSecond * pool.histogram.count) / pool.calls;
   // Little's law for a time when every call is as slow as p99, plus three standard deviations of random arrivals.

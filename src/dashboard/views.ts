@@ -4,6 +4,7 @@ import { addActivities } from '../commands/stats/activity.js';
 import { type CommandSnapshot, isOpen, type PoolSnapshot, type Snapshot } from '../commands/stats/snapshot.js';
 import type { Feed } from './feed.js';
 import { rounded } from './history.js';
+import { commandHolds, poolHold } from './holds.js';
 import type { AlertRow, CommandRow, CommandView, Overview, PoolRow, ProcessRow } from './protocol.js';
 import type { Reading } from './source.js';
 import { suggest } from './suggest.js';
@@ -23,7 +24,7 @@ const EMPTY: Snapshot = {
 export const partOf = (reading: Reading | undefined, process: string | undefined): Reading =>
   (process === undefined ? reading : reading?.processes?.[process]) ?? EMPTY;
 
-function commandRow(command: CommandSnapshot, processes: readonly Snapshot[]): CommandRow {
+function commandRow(command: CommandSnapshot, pools: Snapshot['pools'], processes: readonly Snapshot[]): CommandRow {
   const { name, group, pool, state, calls, latency, histogram } = command;
   const states = processes.flatMap(({ commands }) => commands[name]?.state ?? []);
   const alike = states.filter((other) => other === state).length;
@@ -34,6 +35,7 @@ function commandRow(command: CommandSnapshot, processes: readonly Snapshot[]): C
     inner: command.inner,
     state,
     stateIn: alike < states.length ? [alike, states.length] : undefined,
+    ...commandHolds(command, pool === undefined ? undefined : pools[pool], processes),
     calls,
     ratePerSecond: rounded(command.ratePerSecond),
     errorRate: rounded(command.errorRate),
@@ -44,18 +46,21 @@ function commandRow(command: CommandSnapshot, processes: readonly Snapshot[]): C
   };
 }
 
-function poolRow({
-  name,
-  limit,
-  maxQueue,
-  adaptive,
-  shared,
-  running,
-  queued,
-  abandoned,
-  outcomes,
-}: PoolSnapshot): PoolRow {
-  return { name, limit, maxQueue, adaptive, shared, running, queued, abandoned, rejected: outcomes.poolRejected };
+function poolRow(pool: PoolSnapshot, processes: readonly Snapshot[]): PoolRow {
+  const { name, limit, maxQueue, adaptive, shared, running, queued, abandoned } = pool;
+  const rejected = pool.outcomes.poolRejected;
+  return {
+    name,
+    limit,
+    maxQueue,
+    adaptive,
+    shared,
+    running,
+    queued,
+    abandoned,
+    rejected,
+    hold: poolHold(pool, processes),
+  };
 }
 
 function processRow([id, { commands }]: [string, Snapshot]): ProcessRow {
@@ -90,8 +95,8 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
   const members = Object.values(processes);
   return {
     time,
-    commands: Object.values(commands).map((command) => commandRow(command, members)),
-    pools: Object.values(pools).map(poolRow),
+    commands: Object.values(commands).map((command) => commandRow(command, pools, members)),
+    pools: Object.values(pools).map((pool) => poolRow(pool, members)),
     alerts: alerts.map((alert) => alertRow(alert, part.processes ? members : [part])),
     overrides,
     unmatched,

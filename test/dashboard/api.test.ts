@@ -90,6 +90,7 @@ describe('what the page is told', () => {
     }
   }
   const slow = (registry: Registry, clock: VirtualClock) => ({ name: 'a', registry, run: () => clock.sleep(200) });
+  const pool = { maxConcurrent: 100 };
 
   test('history holds the last five minutes', async ({ registry, clock }) => {
     const call = command({ name: 'a', registry, run: fail });
@@ -105,16 +106,25 @@ describe('what the page is told', () => {
 
   test('a timeout and a pool size are suggested from latency and rate', async ({ registry, clock }) => {
     const { url } = await serveDashboard({ registry });
-    await traffic(clock, command(slow(registry, clock)));
+    await traffic(clock, command({ ...slow(registry, clock), pool }));
     // 3 × 200 ms, and 20 busy slots plus 3 × √20, each rounded up.
     expect((await viewOf(url, 'a')).suggestion).toMatchObject({ timeoutMs: 750, poolSize: 50 });
+  });
+
+  test('no size is suggested for a pool that finds its own', async ({ registry, clock }) => {
+    const { url } = await serveDashboard({ registry });
+    await traffic(clock, command(slow(registry, clock)));
+    expect((await viewOf(url, 'a')).suggestion).toEqual({
+      timeoutMs: 750,
+      basis: expect.stringContaining('its own size'),
+    });
   });
 
   test('cache hits ask for no room in the pool', async ({ registry, clock }) => {
     const { url } = await serveDashboard({ registry });
     const cacheKey = (index: number) => Math.floor(index / 10);
     const run = (_: unknown, _index: number) => clock.sleep(200);
-    await traffic(clock, command({ name: 'a', registry, run, cacheKey, cache: { ttlMs: 1_000 } }));
+    await traffic(clock, command({ name: 'a', registry, run, pool, cacheKey, cache: { ttlMs: 1_000 } }));
     expect((await viewOf(url, 'a')).suggestion.poolSize).toBe(8);
   });
 

@@ -22,11 +22,13 @@ test('the format has all of Hystrix’s fields', () => {
   expect([Object.keys(COMMAND_FRAME).length, Object.keys(POOL_FRAME).length]).toEqual([48, 17]);
 });
 
-test('frames are valid for idle, unlimited, adaptive and forced commands, and for watched policies', async ({
+test('frames are valid for idle, untuned, unlimited, adaptive and forced commands, and for watched policies', async ({
   registry,
 }) => {
   const run = () => {};
-  command({ name: 'idle', registry, run });
+  const breaker = { failureRate: 0.5, minimumCalls: 20, breakMs: 5_000 };
+  command({ name: 'idle', registry, run, timeoutMs: 1_000, breaker, pool: { maxConcurrent: 100 } });
+  command({ name: 'untuned', registry, run });
   command({ name: 'free', registry, run, timeoutMs: Infinity, breaker: false, pool: { maxConcurrent: Infinity } });
   command({
     name: 'adaptive',
@@ -44,6 +46,14 @@ test('frames are valid for idle, unlimited, adaptive and forced commands, and fo
       propertyValue_circuitBreakerErrorThresholdPercentage: 50,
       propertyValue_circuitBreakerSleepWindowInMilliseconds: 5_000,
       propertyValue_executionTimeoutInMilliseconds: 1_000,
+    },
+    untuned: {
+      propertyValue_circuitBreakerEnabled: true,
+      propertyValue_circuitBreakerRequestVolumeThreshold: 0,
+      propertyValue_circuitBreakerErrorThresholdPercentage: 100,
+      propertyValue_circuitBreakerSleepWindowInMilliseconds: 0,
+      propertyValue_executionTimeoutInMilliseconds: 10_000,
+      propertyValue_fallbackIsolationSemaphoreMaxConcurrentRequests: 2 ** 31 - 1,
     },
     free: { propertyValue_executionTimeoutInMilliseconds: 2 ** 31 - 1, propertyValue_circuitBreakerEnabled: false },
     adaptive: { propertyValue_circuitBreakerSleepWindowInMilliseconds: 700 },
@@ -126,7 +136,7 @@ test('a fleet is one host with the sums of its processes, and sends only pings w
     ['two', 4],
   ] as const) {
     const { registry, join } = await member(id);
-    await times(calls, command({ name: 'a', registry, pool: { maxQueue: Infinity }, run() {} }));
+    await times(calls, command({ name: 'a', registry, pool: { maxConcurrent: 100, maxQueue: Infinity }, run() {} }));
     await join();
   }
   const { url } = await serveDashboard({ fleet: viewer });

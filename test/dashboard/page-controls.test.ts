@@ -63,6 +63,16 @@ test('a setting is read as in a file, and a bad one is refused with the reason',
   await shows(panel(page, 'Pools')).toContain('0 of 7');
 });
 
+test('pacing is among the settings on offer, and can be turned off', async ({ registry }) => {
+  await shop(registry);
+  const page = await unlocked(registry, 'command=getUser');
+  await shows(page.locator('.policies b')).toContain('pacer');
+  expect(await page.locator('datalist option[value="pacing"]').count()).toBe(1);
+  await set(page, 'pacing', 'false');
+  await overrides(registry).toEqual({ pacing: false });
+  await shows(page.locator('.policies b')).not.toContain('pacer');
+});
+
 test('faults are injected for a time, as one override, and only where code allows it', async ({ registry }) => {
   const { getUser } = await shop(registry);
   const page = await unlocked(registry, 'command=getUser');

@@ -13,8 +13,9 @@ async function fleetPage(failing?: RegExp) {
   await shows(page.locator('.empty h2')).toBe('No commands in this fleet');
   const [well, sick] = [await member('well'), await member('sick')];
   const breaker = { consecutiveFailures: 2, breakMs: 3_600_000 };
-  await times(6, command({ name: 'pay', registry: well.registry, breaker, run() {} }));
-  await times(2, command({ name: 'pay', registry: sick.registry, breaker, run: fail }));
+  const pool = { maxConcurrent: 100 };
+  await times(6, command({ name: 'pay', registry: well.registry, breaker, pool, run() {} }));
+  await times(2, command({ name: 'pay', registry: sick.registry, breaker, pool, run: fail }));
   await Promise.all([well.join(), sick.join()]);
   const row = page.locator('.commands tbody tr');
   await shows(row).toMatch(/^pay Open in 1\/2 [\d.]+ 25% .* 6 ok · 2 failed$/);

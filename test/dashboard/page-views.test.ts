@@ -52,10 +52,12 @@ test('one command has charts, changes with their fault, policies, and settings w
   registry,
 }) => {
   await shop(registry);
-  registry.configure({ groups: { Payments: { totalTimeoutMs: 500 } } });
+  registry.configure({ groups: { Payments: { totalTimeoutMs: 500, timeoutMs: 1_000 } } });
   const page = await visit(`${(await serveDashboard({ registry })).url}/#command=charge`);
   await shows(panel(page, 'State changes')).toMatch(/\d Open Too many faults Error: the bank is down$/);
-  await shows(page.locator('.policies b')).toBe('fallback | timeout | retry | circuitBreaker | timeout | bulkhead');
+  await shows(page.locator('.policies b')).toBe(
+    'fallback | timeout | retry | circuitBreaker | timeout | pacer | adaptiveLimit',
+  );
   await shows(panel(page, 'Policies')).toContain('Worst-case latency 500 ms');
   await shows(page.locator('.notice.warn')).toContain(registry.details('charge').explanation.findings[0]?.cure);
   await shows(page.locator('.facts').first()).toContain('Fallbacks 4 answered Extra attempts 1 retry · 0 hedges');
@@ -65,7 +67,9 @@ test('one command has charts, changes with their fault, policies, and settings w
   const settings = page.locator('.settings tbody tr');
   expect(await textsOf(settings)).toEqual(
     expect.arrayContaining([
-      'timeoutMs 1000 built-in',
+      'timeoutMs 1000 group (app)',
+      'pacing true built-in',
+      'pool.maxConcurrent adaptive built-in',
       'totalTimeoutMs 500 group (app)',
       'breaker.consecutiveFailures 1 code',
       'retry.budget.ratio 0.1 built-in',
@@ -75,6 +79,11 @@ test('one command has charts, changes with their fault, policies, and settings w
   await shows(settings).not.toContain('built-in');
 
   await page.evaluate(() => location.assign('#command=getUser'));
+  await shows(panel(page, 'Policies')).toMatch(/Suggested timeoutMs \d+ The timeout .* The pool finds its own size\.$/);
+  expect(await textsOf(settings)).toEqual(
+    expect.arrayContaining(['timeoutMs 10000 built-in', 'breaker {} tunes itself built-in']),
+  );
+  registry.configure({ pools: { Accounts: { maxConcurrent: 100 } } });
   await shows(panel(page, 'Policies')).toMatch(/Suggested timeoutMs \d+, pool maxConcurrent 5/);
   await page.evaluate(() => location.assign('#command=gone'));
   await shows(page.locator('.empty h2')).toBe('There is no command gone');

@@ -48,7 +48,10 @@ test('it merges the histograms of all processes, and has a view of each', async 
   expect(all.latency.p50Ms).toBeLessThanOrEqual(first.latency.maxMs);
   expect(all.latency.p99Ms).toBeGreaterThanOrEqual(second.histogram.minMs);
   expect(all.latency.maxMs).toBe(second.latency.maxMs);
-  expect((await getJson(`${url}/api/snapshot`)).pools.work.limit).toBe(200);
+  const { pools, processes } = await getJson(`${url}/api/snapshot`);
+  const limits = [processes.fast.pools.work.limit, processes.slow.pools.work.limit];
+  expect(Math.min(...limits)).toBeGreaterThan(0);
+  expect(pools.work.limit).toBe(limits[0] + limits[1]);
   await eventually(async () => (await getJson(`${url}/api/command?name=work&process=slow`)).details).toBeDefined();
 
   await slow.kill();

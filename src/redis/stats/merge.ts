@@ -11,8 +11,9 @@ import {
 import type { StoredSettings } from '../settings/stored.js';
 import { FLEET } from '../settings/subscriber.js';
 import type { Publication } from './publisher.js';
+import { mergeReasons } from './reasons.js';
 
-/** All processes as one. A command's `state` is its worst in any of them. */
+/** All processes as one. A command's `state` is its worst in any of them, and `heldBack` has the reasons of all. */
 export interface FleetSnapshot extends Snapshot {
   /** Each process's own, by its id. */
   readonly processes: Readonly<Record<string, Snapshot>>;
@@ -29,20 +30,30 @@ function merged<T extends { readonly name: string }>(
   return Array.from(groupBy(all, ({ name }) => name).values(), (parts) => merge(parts[0] as T, parts));
 }
 
-const mergeCommand = (first: CommandSnapshot, parts: readonly CommandSnapshot[]): CommandSnapshot => ({
-  ...first,
-  ...addActivities(parts),
-  state: STATES.find((state) => parts.some((part) => part.state === state)) ?? first.state,
-  totals: addCounts(parts.map(({ totals }) => totals)),
-});
+function mergeCommand(first: CommandSnapshot, parts: readonly CommandSnapshot[]): CommandSnapshot {
+  const heldBack = mergeReasons(parts.flatMap((part) => part.heldBack ?? []));
+  return {
+    ...first,
+    ...addActivities(parts),
+    state: STATES.find((state) => parts.some((part) => part.state === state)) ?? first.state,
+    ...(heldBack.length > 0 && { heldBack }),
+    totals: addCounts(parts.map(({ totals }) => totals)),
+  };
+}
 
-const mergePool = (first: PoolSnapshot, parts: readonly PoolSnapshot[]): PoolSnapshot => ({
-  ...first,
-  ...addActivities(parts),
-  commands: [...new Set(parts.flatMap(({ commands }) => commands))],
-  limit: first.shared ? first.limit : sum(parts, ({ limit }) => limit),
-  maxQueue: sum(parts, ({ maxQueue }) => maxQueue),
-});
+function mergePool(first: PoolSnapshot, parts: readonly PoolSnapshot[]): PoolSnapshot {
+  const [heldBack] = mergeReasons(parts.flatMap((part) => part.heldBack ?? []));
+  return {
+    ...first,
+    ...addActivities(parts),
+    commands: [...new Set(parts.flatMap(({ commands }) => commands))],
+    limit: first.shared ? first.limit : sum(parts, ({ limit }) => limit),
+    maxQueue: sum(parts, ({ maxQueue }) => maxQueue),
+    // Processes differ while a new release or setting is rolled out.
+    adaptive: parts.some(({ adaptive }) => adaptive),
+    ...(heldBack && { heldBack }),
+  };
+}
 
 export function mergeSnapshots(
   publications: ReadonlyMap<string, Publication>,

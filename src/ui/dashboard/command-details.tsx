@@ -7,11 +7,15 @@ import { Panel, State } from './parts.js';
 
 const REASONS: Readonly<Record<string, string>> = {
   faults: 'Too many faults',
+  silence: 'The dependency went silent',
   slow: 'Too many slow calls',
   probe: 'The probe failed',
   fleet: 'Opened for the whole fleet',
   force: 'The force setting changed',
 };
+
+/** With these, no call has failed here, and `fault` is what the breaker saw, in words. */
+const WITHOUT_ERROR = ['silence', 'fleet'];
 
 export function Changes({ changes }: Pick<CommandDetails, 'changes'>): JSX.Element {
   return (
@@ -26,7 +30,16 @@ export function Changes({ changes }: Pick<CommandDetails, 'changes'>): JSX.Eleme
                 <State state={state} />
               </td>
               <td class="cause">
-                {REASONS[reason]} {fault && <code>{fault}</code>}
+                {REASONS[reason]}
+                {fault &&
+                  (WITHOUT_ERROR.includes(reason) ? (
+                    `: ${fault}`
+                  ) : (
+                    <>
+                      {' '}
+                      <code>{fault}</code>
+                    </>
+                  ))}
               </td>
             </tr>
           ))}
@@ -118,6 +131,7 @@ export function Settings({ settings }: Pick<CommandDetails, 'settings'>): JSX.El
               </th>
               <td>
                 <code>{(path.endsWith('expiresAt') && new Date(Number(value)).toJSON()) || settingText(value)}</code>
+                {path === 'breaker' && settingText(value) === '{}' && ' tunes itself'}
               </td>
               <td class={from === 'override' ? 'manual' : undefined}>
                 {from} {source && <span class="muted">({source})</span>}

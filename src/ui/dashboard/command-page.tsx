@@ -5,6 +5,7 @@ import { Findings } from '../findings.js';
 import { clockTime, count, duration, percent, plural } from '../format.js';
 import { Changes, Policies, Settings } from './command-details.js';
 import { Controls } from './controls.js';
+import { holdersOf } from './holds.js';
 import { useCommandView } from './live.js';
 import { errorTone, Outcomes, Panel, State } from './parts.js';
 import { href } from './route.js';
@@ -111,6 +112,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
         </span>
       </header>
       <Summary
+        holders={holdersOf([row], overview.pools)}
         tiles={[
           ['Calls/s', count(row.ratePerSecond)],
           ['Errors', percent(row.errorRate), errorTone(row.errorRate)],

@@ -2,7 +2,7 @@ import { Component, type JSX } from 'preact';
 import type { CommandRow } from '../../dashboard/protocol.js';
 import { count, duration, percent, plural } from '../format.js';
 import type { Spark } from './live.js';
-import type { Group } from './order.js';
+import { type Group, isHeld } from './order.js';
 import { errorTone, Outcomes, Sparkline, State } from './parts.js';
 import { href } from './route.js';
 import { covers, useSession } from './session.js';
@@ -51,6 +51,7 @@ class Row extends Component<RowProps, { readonly near: boolean; readonly height:
             {row.name}
           </a>
           {marks.includes('alert') && <span class="mark bad">alert</span>}
+          {marks.includes('held') && <span class="mark warn">held back</span>}
           {marks.includes('override') && <span class="mark manual">override</span>}
         </th>
         {this.#whole && <Figures row={row} spark={spark} />}
@@ -100,7 +101,8 @@ export function CommandsTable({
   const alertedGroups = new Set(alerts.map(({ group }) => group));
   const marksOf = (row: CommandRow): string => {
     const overridden = overrides.some(({ target }) => target.pool === undefined && covers(target, row));
-    return `${alerted.has(row.name) || alertedGroups.has(row.group) ? 'alert' : ''} ${overridden ? 'override' : ''}`;
+    const alert = alerted.has(row.name) || alertedGroups.has(row.group);
+    return `${alert ? 'alert' : ''} ${isHeld(row) ? 'held' : ''} ${overridden ? 'override' : ''}`;
   };
   return (
     <table class="commands">

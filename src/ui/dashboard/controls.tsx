@@ -12,6 +12,7 @@ const COMMAND_SETTINGS = [
   'retry.retries',
   'hedge.delayMs',
   'rateLimit.rate',
+  'pacing',
   'breaker.failureRate',
   'breaker.breakMs',
   'cache.ttlMs',

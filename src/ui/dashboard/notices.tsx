@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { AlertRow, Overview } from '../../dashboard/protocol.js';
 import { clockTime, duration, percent, plural, settingText } from '../format.js';
+import { type Holder, HoldItems } from './holds.js';
 import { href } from './route.js';
 import { sameTarget, targetName, useSession } from './session.js';
 
@@ -51,10 +52,10 @@ function overrideText({ setting, value }: Override, now: number): string {
 }
 
 /**
- * What is out of the ordinary, on every page. Its height is fixed and the overrides come first, so that an alert that
- * comes or goes moves no button from under the pointer.
+ * What is out of the ordinary, on every page. Its height is fixed and the overrides come first, so that an alert or a
+ * hold that comes or goes moves no button from under the pointer.
  */
-export function Notices(): JSX.Element {
+export function Notices({ holders = [] }: { readonly holders?: readonly Holder[] | undefined }): JSX.Element {
   const { overview, unlocked, act } = useSession();
   const { alerts, unmatched, ownSource, fleet, time } = overview;
   const section = useRef<HTMLElement>(null);
@@ -104,6 +105,7 @@ export function Notices(): JSX.Element {
             </li>
           );
         })}
+        <HoldItems holders={holders} />
         {alerts.slice(0, MAX_ALERTS).map((alert) => (
           <li
             key={JSON.stringify([alert.alert, alert.command, alert.group])}

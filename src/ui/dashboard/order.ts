@@ -7,9 +7,14 @@ const TROUBLE: Partial<Record<CommandRow['state'], number>> = {
   'forced-open': 30,
 };
 
+export const isHeld = ({ holds, heldByPool }: CommandRow): boolean => !!(holds ?? heldByPool);
+
 /** In steps, so that rows do not swap places over a small change. */
-const severity = ({ state, errorRate }: CommandRow): number =>
-  (TROUBLE[state] ?? 0) + [0.01, 0.05, 0.2, 0.5].filter((step) => errorRate >= step).length;
+const severity = (row: CommandRow): number =>
+  (TROUBLE[row.state] ?? Number(isHeld(row))) + [0.01, 0.05, 0.2, 0.5].filter((step) => row.errorRate >= step).length;
+
+const searchable = (row: CommandRow): string =>
+  `${row.name} ${row.group} ${row.pool ?? ''} ${row.state} ${isHeld(row) ? 'held back' : ''}`.toLowerCase();
 
 /** The highest first, and then by name. */
 export const ORDERS = {
@@ -36,9 +41,7 @@ export function arrange(all: readonly CommandRow[], order: Order, search: string
   const named = new Set(all.filter(({ name, group }) => name !== group).map(({ group }) => group));
   const groups = new Map<string | undefined, CommandRow[]>();
   const rows = all
-    .filter(({ name, group, pool, state }) =>
-      words.every((word) => `${name} ${group} ${pool ?? ''} ${state}`.toLowerCase().includes(word)),
-    )
+    .filter((row) => words.every((word) => searchable(row).includes(word)))
     .sort((a, b) => weight(b) - weight(a) || byText(a.group, b.group) || byText(a.name, b.name));
   for (const row of rows) {
     const name = named.has(row.group) ? row.group : undefined;

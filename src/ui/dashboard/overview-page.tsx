@@ -4,6 +4,7 @@ import type { ProcessRow } from '../../dashboard/protocol.js';
 import { count, percent } from '../format.js';
 import { CommandsTable } from './commands-table.js';
 import { Controls } from './controls.js';
+import { HeldBack, holdersOf } from './holds.js';
 import type { Spark } from './live.js';
 import { Notices } from './notices.js';
 import { arrange, byText, ORDERS, type Order } from './order.js';
@@ -129,6 +130,7 @@ export function OverviewPage({
     <>
       <h1 class="unseen">Overview</h1>
       <Totals rows={commands} pools={pools} />
+      <HeldBack holders={holdersOf(commands, pools)} />
       <Panel title="Commands" aside={<Finder filter={filter} setFilter={setFilter} />}>
         {groups.length > 0 ? (
           <CommandsTable groups={groups} sparks={sparks} />

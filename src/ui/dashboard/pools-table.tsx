@@ -1,7 +1,8 @@
-import type { JSX } from 'preact';
+import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { PoolRow } from '../../dashboard/protocol.js';
 import { count } from '../format.js';
+import { Why } from './holds.js';
 import { byText } from './order.js';
 import { fill } from './parts.js';
 import { href } from './route.js';
@@ -9,7 +10,11 @@ import { href } from './route.js';
 const SHOWN = 25;
 const use = ({ running, limit }: PoolRow): number => Math.min(1, running / Number(limit));
 const trouble = (pool: PoolRow): number =>
-  Number(pool.rejected > 0) + Number(pool.queued > 0) + Number(pool.abandoned > 0) + Number(use(pool) >= 0.8);
+  Number(!!pool.hold) +
+  Number(pool.rejected > 0) +
+  Number(pool.queued > 0) +
+  Number(pool.abandoned > 0) +
+  Number(use(pool) >= 0.8);
 
 export function PoolsTable({ pools }: { readonly pools: readonly PoolRow[] }): JSX.Element {
   const [all, setAll] = useState(false);
@@ -28,33 +33,42 @@ export function PoolsTable({ pools }: { readonly pools: readonly PoolRow[] }): J
         </thead>
         <tbody>
           {sorted.slice(0, all ? Infinity : SHOWN).map((pool) => (
-            <tr key={pool.name}>
-              <th scope="row" class="name">
-                <a href={href({ pool: pool.name })}>{pool.name}</a>
-                {pool.adaptive && <span class="mark muted">adaptive</span>}
-                {pool.shared && <span class="mark muted">shared</span>}
-              </th>
-              <td>
-                <div class="use">
-                  <div class="bar">
-                    <i
-                      style={{
-                        width: `${100 * use(pool)}%`,
-                        background: fill(use(pool) >= 0.8 ? 'warn' : 'accent'),
-                      }}
-                    />
+            <Fragment key={pool.name}>
+              <tr>
+                <th scope="row" class="name">
+                  <a href={href({ pool: pool.name })}>{pool.name}</a>
+                  {pool.adaptive && <span class="mark muted">adaptive</span>}
+                  {pool.shared && <span class="mark muted">shared</span>}
+                </th>
+                <td>
+                  <div class="use">
+                    <div class="bar">
+                      <i
+                        style={{
+                          width: `${100 * use(pool)}%`,
+                          background: fill(use(pool) >= 0.8 ? 'warn' : 'accent'),
+                        }}
+                      />
+                    </div>
+                    <span>
+                      {count(pool.running)} <span class="muted">of {count(pool.limit)}</span>
+                    </span>
                   </div>
-                  <span>
-                    {count(pool.running)} <span class="muted">of {count(pool.limit)}</span>
-                  </span>
-                </div>
-              </td>
-              {[pool.queued, pool.abandoned, pool.rejected].map((amount, column) => (
-                <td key={column} class={`number ${amount > 0 ? 'warn' : 'muted'}`}>
-                  {count(amount)}
                 </td>
-              ))}
-            </tr>
+                {[pool.queued, pool.abandoned, pool.rejected].map((amount, column) => (
+                  <td key={column} class={`number ${amount > 0 ? 'warn' : 'muted'}`}>
+                    {count(amount)}
+                  </td>
+                ))}
+              </tr>
+              {pool.hold && (
+                <tr class="why">
+                  <td colSpan={5}>
+                    <b class="warn">Held back:</b> <Why hold={pool.hold} />
+                  </td>
+                </tr>
+              )}
+            </Fragment>
           ))}
         </tbody>
       </table>

@@ -1,13 +1,20 @@
 import type { JSX } from 'preact';
 import type { CommandRow, PoolRow } from '../../dashboard/protocol.js';
 import { count, percent } from '../format.js';
+import type { Holder } from './holds.js';
 import { Notices } from './notices.js';
 import { errorTone } from './parts.js';
 
 type Tile = readonly [label: string, value: string, tone?: string | false];
 
 /** The top of every page: its main figures, beside the alerts and overrides. */
-export function Summary({ tiles }: { readonly tiles: readonly Tile[] }): JSX.Element {
+export function Summary({
+  tiles,
+  holders,
+}: {
+  readonly tiles: readonly Tile[];
+  readonly holders?: readonly Holder[] | undefined;
+}): JSX.Element {
   return (
     <div class="summary">
       <dl class="tiles card">
@@ -18,7 +25,7 @@ export function Summary({ tiles }: { readonly tiles: readonly Tile[] }): JSX.Ele
           </div>
         ))}
       </dl>
-      <Notices />
+      <Notices holders={holders} />
     </div>
   );
 }
@@ -26,9 +33,11 @@ export function Summary({ tiles }: { readonly tiles: readonly Tile[] }): JSX.Ele
 export function Totals({
   rows,
   pools,
+  holders,
 }: {
   readonly rows: readonly CommandRow[];
   readonly pools: readonly PoolRow[];
+  readonly holders?: readonly Holder[];
 }): JSX.Element {
   const rate = (share: (row: CommandRow) => number): number =>
     rows.reduce((total, row) => total + (row.inner ? 0 : row.ratePerSecond * share(row)), 0);
@@ -41,6 +50,7 @@ export function Totals({
   };
   return (
     <Summary
+      holders={holders}
       tiles={[
         ['Calls/s', count(all)],
         ['Errors', percent(errors), errorTone(errors)],

@@ -3,6 +3,7 @@ import type { Target } from '../../commands/settings/overrides.js';
 import { CommandPage } from './command-page.js';
 import { CommandsTable } from './commands-table.js';
 import { Controls } from './controls.js';
+import { holdersOf } from './holds.js';
 import type { Spark } from './live.js';
 import { arrange } from './order.js';
 import { Empty, Panel } from './parts.js';
@@ -35,7 +36,7 @@ export function TargetPage({
   return (
     <>
       <h1>{target.pool === undefined ? `Group ${target.group}` : `Pool ${target.pool}`}</h1>
-      <Totals rows={rows} pools={pools} />
+      <Totals rows={rows} pools={pools} holders={holdersOf(rows, pools)} />
       <div class="columns">
         <Controls target={target} />
         {pools.length > 0 && (
