@@ -16,7 +16,7 @@ beforeAll(async () => {
     config: { defaults: { timeoutMs: 123_456 } },
     variants: {
       stuck: { timeoutMs: 100, retry: { delay: [1, 2] }, breaker: { consecutiveFailures: 1, breakMs: 60_000 } },
-      [MARKUP]: { timeoutMs: Infinity },
+      [MARKUP]: { timeoutMs: Infinity, breaker: { failureRate: 0.5 } },
       plain: {},
     },
   });
@@ -51,7 +51,7 @@ test('the page needs nothing else, and shows the scenario, the variants and four
   expect(await page.locator('tbody th').allTextContents()).toEqual(['stuck', MARKUP, 'plain']);
   expect(await page.locator('.settings').allTextContents()).toEqual([
     'timeoutMs: 100, retry: { delay: [1, 2] }, breaker: { consecutiveFailures: 1, breakMs: 60000 }',
-    'timeoutMs: Infinity',
+    'timeoutMs: Infinity, breaker: { failureRate: 0.5 }',
     'the defaults',
   ]);
   expect(await page.locator('td.bad').allTextContents()).toEqual(['never']);
@@ -101,6 +101,21 @@ test('on a phone in the dark theme, the whole table fits', async () => {
   }));
   expect(seen).toEqual({ theme: 'dark', overflow: [0, 0], short: true });
 });
+
+test.for(['sans-serif', 'serif', 'monospace'])(
+  'on a narrow phone every figure fits whole in a wide %s',
+  async (font) => {
+    const page = await open(320);
+    // The spacing leaves a margin for fonts wider than the installed ones.
+    await page
+      .locator('body')
+      .evaluate((body, fontFamily) => void Object.assign(body.style, { fontFamily, letterSpacing: '0.2px' }), font);
+    const cutOff = await page
+      .locator('html, .scroll, .summary :is(th, td)')
+      .evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.textContent));
+    expect(cutOff).toEqual([]);
+  },
+);
 
 test('the configuration stays out of the page', () => {
   expect(html).not.toContain('123456');
