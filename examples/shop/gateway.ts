@@ -1,28 +1,26 @@
 import { command, type Registry } from 'seawall/commands';
+import { ensureOk } from 'seawall/fetch';
 
 export type ServiceName = 'catalog' | 'recommendations' | 'inventory' | 'payments';
 
-/** What a shopper can do, and so how the gateway calls its services. */
+/**
+ * What a shopper can do, and so how the gateway calls its services. It says only what seawall cannot find out: what is
+ * safe to repeat, what matters most, and what will do instead. There is no timeout, threshold, pool size or retry count.
+ */
 export function createGateway(registry: Registry, urls: Readonly<Record<ServiceName, string>>) {
   async function ask(service: ServiceName, path: string, signal: AbortSignal, method = 'GET'): Promise<unknown> {
-    const response = await fetch(urls[service] + path, { method, signal });
-    const body = await response.json();
-    if (!response.ok) throw new Error(`${service} answered ${response.status}`);
-    return body;
+    // The error of `ensureOk` carries the status and headers, which tell a quota from an outage.
+    return ensureOk(await fetch(urls[service] + path, { method, signal })).json();
   }
 
-  registry.configure({
-    defaults: { breaker: { consecutiveFailures: 5, breakMs: 2_500 }, statsWindowMs: 5_000 },
-    groups: { Catalog: { timeoutMs: 300, retry: { retries: 2, delay: { baseMs: 50 } } } },
-    pools: { Inventory: { maxConcurrent: 'adaptive' }, Payments: { maxConcurrent: 20, maxQueue: 20 } },
-    alerts: { degraded: { when: 'errorRate', above: 0.3, forMs: 2_000 } },
-  });
+  registry.configure({ alerts: { degraded: { when: 'errorRate', above: 0.1, forMs: 1_000 } } });
 
   const getProduct = command({
     name: 'getProduct',
     group: 'Catalog',
     registry,
     idempotent: true,
+    retry: true,
     run: ({ signal }, id: number) => ask('catalog', `/products/${id}`, signal),
     cacheKey: (id) => id,
     cache: { ttlMs: 1_000, staleIfErrorMs: 60_000 },
@@ -33,6 +31,7 @@ export function createGateway(registry: Registry, urls: Readonly<Record<ServiceN
     group: 'Catalog',
     registry,
     idempotent: true,
+    retry: true,
     run: ({ signal }, text: string) => ask('catalog', `/search/${text}`, signal),
     fallback: () => [],
   });
@@ -41,8 +40,8 @@ export function createGateway(registry: Registry, urls: Readonly<Record<ServiceN
     group: 'Recommendations',
     registry,
     priority: 'low',
-    timeoutMs: 250,
-    retry: { retries: 1 },
+    idempotent: true,
+    retry: true,
     run: ({ signal }, id: number) => ask('recommendations', `/for/${id}`, signal),
     fallback: () => ['the bestsellers'],
   });
@@ -51,7 +50,6 @@ export function createGateway(registry: Registry, urls: Readonly<Record<ServiceN
     group: 'Inventory',
     registry,
     priority: 'low',
-    breaker: { failureRate: 0.8 },
     run: ({ signal }, id: number) => ask('inventory', `/stock/${id}`, signal),
     fallback: () => 'probably in stock',
   });
@@ -61,7 +59,6 @@ export function createGateway(registry: Registry, urls: Readonly<Record<ServiceN
     registry,
     priority: 'critical',
     idempotent: false,
-    timeoutMs: 3_000,
     run: ({ signal }, id: number) => ask('inventory', `/reservations/${id}`, signal, 'POST'),
   });
   const chargeCard = command({
@@ -70,7 +67,6 @@ export function createGateway(registry: Registry, urls: Readonly<Record<ServiceN
     registry,
     priority: 'critical',
     idempotent: false,
-    timeoutMs: 2_000,
     run: ({ signal }, id: number) => ask('payments', `/charges/${id}`, signal, 'POST'),
   });
 

@@ -1,17 +1,47 @@
-// A shop's gateway under steady traffic, while its services hang, fail, get overloaded and recover.
+// A shop's gateway under steady traffic, on default settings, through an overload, an outage and a quota.
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { createRegistry } from 'seawall/commands';
 import { startDashboard } from 'seawall/dashboard';
 import { createGateway, type ServiceName } from './gateway.js';
-import { type Mood, startService } from './services.js';
+import { type Mood, QUOTA_PER_SECOND, startService } from './services.js';
 import { followEvents, print, printSummary } from './timeline.js';
 
-const INCIDENTS: readonly { service: ServiceName; mood: Mood; afterMs: number; lastsMs: number }[] = [
-  { service: 'recommendations', mood: 'hanging', afterMs: 2_000, lastsMs: 5_000 },
-  { service: 'catalog', mood: 'failing', afterMs: 4_000, lastsMs: 4_000 },
-  { service: 'inventory', mood: 'overloaded', afterMs: 6_000, lastsMs: 15_000 },
+interface Incident {
+  readonly title: string;
+  readonly service: ServiceName;
+  readonly mood: Mood;
+  readonly what: string;
+  readonly afterMs: number;
+  readonly lastsMs: number;
+}
+
+const INCIDENTS: readonly Incident[] = [
+  {
+    title: 'OVERLOAD',
+    service: 'inventory',
+    mood: 'overloaded',
+    what: 'has lost most of its workers, and gets more calls than it can answer',
+    afterMs: 3_000,
+    lastsMs: 11_000,
+  },
+  {
+    title: 'OUTAGE',
+    service: 'catalog',
+    mood: 'failing',
+    what: 'answers every call with 503',
+    afterMs: 4_000,
+    lastsMs: 6_000,
+  },
+  {
+    title: 'QUOTA',
+    service: 'recommendations',
+    mood: 'rationing',
+    what: `allows ${QUOTA_PER_SECOND} calls a second, and answers the rest with 429 and Retry-After`,
+    afterMs: 4_000,
+    lastsMs: 10_000,
+  },
 ];
 const VISITS_PER_SECOND = 120;
 
@@ -45,8 +75,9 @@ const gateway = createGateway(registry, {
 const token = randomBytes(12).toString('hex');
 const { url } = await startDashboard({ registry, port: 0, token });
 console.log(`Dashboard, with controls: ${url}/#token=${token}`);
+console.log('A shop with no tuned numbers goes through an overload, an outage and a quota, in about 45 s.');
 console.log(seconds < Infinity ? `It stops after ${seconds} s.\n` : 'Press Ctrl+C to stop.\n');
-followEvents(registry);
+const tally = followEvents(registry);
 
 const running = new AbortController();
 const { signal } = running;
@@ -56,13 +87,15 @@ if (seconds < 2_000_000) setTimeout(stop, seconds * 1_000).unref();
 
 async function stageIncidents(): Promise<void> {
   for (;;) {
-    for (const { service, mood, afterMs, lastsMs } of INCIDENTS) {
+    for (const { title, service, mood, what, afterMs, lastsMs } of INCIDENTS) {
       await sleep(afterMs, undefined, { signal });
+      tally();
       services[service].setMood(mood);
-      print('INCIDENT', `the ${service} service is ${mood}`, 'bold');
+      print(title, `the ${service} service ${what}`, 'bold');
       await sleep(lastsMs, undefined, { signal });
+      tally();
       services[service].setMood('healthy');
-      print('INCIDENT OVER', `the ${service} service is healthy`, 'bold');
+      print(`${title} OVER`, `the ${service} service is healthy`, 'bold');
     }
     await sleep(10_000, undefined, { signal });
   }

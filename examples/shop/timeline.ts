@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import type { Registry, RegistryEvent } from 'seawall/commands';
+import type { CallEvent, CommandPolicyEvent, Registry, RegistryEvent } from 'seawall/commands';
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -10,15 +10,21 @@ export function print(subject: string, text: string, style: Style = 'reset'): vo
   console.log(process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, line) : line);
 }
 
+const subjectOf = ({ command, pool }: CommandPolicyEvent): string => command ?? `pool ${pool}`;
+
+/** A hold can change back and forth between its reasons. Each is told once, until the release. */
+const told = new Map<string, Set<string>>();
+
 /** What is worth a line of its own. */
 function announce(event: RegistryEvent): void {
-  if (event.type === 'break') {
-    const fault = event.outcome?.ok === false ? `: ${(event.outcome.error as Error).message}` : '';
-    const what =
-      event.reason === 'probe' ? 'the probe failed, and the circuit is open again' : 'the circuit breaks open';
-    print(event.name, `${what} for ${event.breakMs / 1_000} s${fault}`, 'red');
-  } else if (event.type === 'halfOpen') print(event.name, 'the circuit is half-open: a probe goes through', 'yellow');
-  else if (event.type === 'reset') print(event.name, 'recovered: the circuit is closed', 'green');
+  if (event.type === 'hold') {
+    const reasons = told.get(subjectOf(event)) ?? new Set();
+    if (!reasons.has(event.reason)) print(subjectOf(event), `holding back: ${event.why}`, 'yellow');
+    told.set(subjectOf(event), reasons.add(event.reason));
+  } else if (event.type === 'release') {
+    if (told.delete(subjectOf(event))) print(subjectOf(event), 'released: calls go freely again', 'green');
+  } else if (event.type === 'break') print(subjectOf(event), `the circuit opens: ${event.why ?? event.reason}`, 'red');
+  else if (event.type === 'reset') print(subjectOf(event), 'recovered: the circuit is closed', 'green');
   else if (event.type === 'alert') print(event.command ?? '', `alert "${event.alert}" is ${event.status}`, 'magenta');
   else if (event.type === 'action')
     print(
@@ -28,34 +34,43 @@ function announce(event: RegistryEvent): void {
     );
 }
 
-/** What happens too often for that, and is counted for a second. */
-function countable(event: RegistryEvent): readonly [one: string, many: string] | undefined {
-  if (event.type === 'timeout') return ['timeout', 'timeouts'];
-  if (event.type === 'retry') return ['retry', 'retries'];
-  if (event.type === 'fallback') return ['fallback answer', 'fallback answers'];
-  if (event.type === 'stale') return ['stale answer', 'stale answers'];
-  return event.type === 'call' && event.outcome === 'poolRejected' ? ['call shed', 'calls shed'] : undefined;
+const TALLY_MS = 4_000;
+const isAnswered = ({ outcome }: CallEvent): boolean => outcome === 'success' || outcome === 'cached';
+
+function describe(calls: readonly CallEvent[]): string {
+  const times = calls.flatMap(({ outcome, durationMs }) => (outcome === 'success' ? [durationMs] : []));
+  const median = times.sort((a, b) => a - b)[Math.floor(times.length / 2)];
+  const answered = calls.filter(isAnswered).length;
+  const stale = calls.filter(({ fallback }) => fallback === 'stale').length;
+  const fallbacks = calls.filter(({ fallback }) => fallback === 'success').length;
+  const parts = [
+    [answered, median === undefined ? 'answered' : `answered (median ${Math.round(median)} ms)`],
+    [stale, 'from the stale cache'],
+    [fallbacks, 'from the fallback'],
+    [calls.length - answered - stale - fallbacks, 'failed'],
+  ] as const;
+  return parts.flatMap(([amount, what]) => (amount > 0 ? [`${amount} ${what}`] : [])).join(', ');
 }
 
-export function followEvents(registry: Registry): void {
-  const counts = new Map<string, Map<string, { amount: number; one: string }>>();
-  registry.on((event) => {
-    announce(event);
-    const [one, many] = countable(event) ?? [];
-    if (!one || !many || !('command' in event) || !event.command) return;
-    const own = counts.get(event.command) ?? new Map();
-    counts.set(event.command, own.set(many, { one, amount: (own.get(many)?.amount ?? 0) + 1 }));
-  });
-  setInterval(() => {
-    for (const [command, own] of counts) {
-      print(
-        command,
-        Array.from(own, ([many, { amount, one }]) => `${amount} ${amount === 1 ? one : many}`).join(', '),
-        'dim',
-      );
-    }
-    counts.clear();
-  }, 1_000).unref();
+/**
+ * Prints what seawall decides as it happens. Calls are too many for that, so every few seconds those of the commands in
+ * trouble are summed up. The function that it returns does so at once.
+ */
+export function followEvents(registry: Registry): () => void {
+  const calls = new Map<string, CallEvent[]>();
+  let since = performance.now();
+  registry.on(announce);
+  registry.on('call', (call) => calls.get(call.command)?.push(call) ?? calls.set(call.command, [call]));
+  const timer = setInterval(tally, TALLY_MS).unref();
+  function tally(): void {
+    const seconds = Math.round((performance.now() - since) / 1_000);
+    for (const [command, own] of calls)
+      if (!own.every(isAnswered)) print(command, `last ${Math.max(1, seconds)} s: ${describe(own)}`, 'dim');
+    calls.clear();
+    since = performance.now();
+    timer.refresh();
+  }
+  return tally;
 }
 
 export function printSummary(registry: Registry): void {

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { until } from '../http/support.js';
@@ -11,22 +12,55 @@ function shop(...args: string[]) {
   child.stdout?.on('data', (chunk) => Object.assign(run, { out: run.out + chunk }));
   child.stderr?.on('data', (chunk) => Object.assign(run, { err: run.err + chunk }));
   onTestFinished(() => void child.kill('SIGKILL'));
-  return Object.assign(run, { code: new Promise((resolve) => child.on('close', resolve)) });
+  return Object.assign(run, {
+    stop: () => child.kill('SIGINT'),
+    code: new Promise((resolve) => child.on('close', resolve)),
+  });
 }
 
-test('the shop breaks within 10 s, prints a dashboard with controls, and ends with a summary', {
-  timeout: 60_000,
+/** What must be told, in this order. No times or counts are asked for, since those depend on the machine. */
+const STORY = [
+  / OVERLOAD +the inventory/,
+  /pool Inventory +holding back: the dependency is overloaded/,
+  / OUTAGE +the catalog/,
+  /getProduct +the circuit opens: \d+ calls in a row have failed/,
+  / OUTAGE OVER/,
+  /getProduct +recovered/,
+  / QUOTA +the recommendations/,
+  /getRecommendations +holding back: the dependency (asked to be left alone|refuses calls)/,
+  / QUOTA OVER/,
+  /getRecommendations +released/,
+];
+
+test('the shop goes through an overload, an outage and a quota, and says why it holds calls back', {
+  timeout: 120_000,
 }, async () => {
-  const run = shop('--seconds', '9');
+  const run = shop();
   await until(() => run.out + run.err).toContain('#token=');
   const [, url = '', token] = /(http:\S+)\/#token=(\S+)/.exec(run.out) ?? [];
-  const action = { action: 'set', target: { command: 'chargeCard' }, settings: { timeoutMs: 1_500 } };
+  const action = { action: 'set', target: { command: 'chargeCard' }, settings: { timeoutMs: 15_000 } };
   expect((await act(url, action, bearer(token))).status).toBe(200);
+  await expect.poll(() => run.out, { timeout: 90_000 }).toMatch(/QUOTA OVER.*getRecommendations +released/s);
+  run.stop();
 
   expect([await run.code, run.err]).toEqual([0, '']);
-  expect(Number(/([\d.]+) s +getRecommendations +the circuit breaks open/.exec(run.out)?.[1])).toBeLessThan(10);
-  expect(run.out).toMatch(/operator +set \{"command":"chargeCard","timeoutMs":1500\}/);
+  expect(run.out).toMatch(new RegExp(STORY.map(({ source }) => source).join('.*'), 's'));
+  expect(run.out).toMatch(/OVERLOAD OVER.*pool Inventory +released/s);
+  expect(run.out).not.toMatch(/(getRecommendations|chargeCard) +the circuit opens/);
+  expect(run.out.split('\n').length).toBeLessThan(90);
+  expect(run.out).toMatch(/operator +set \{"command":"chargeCard","timeoutMs":15000\}/);
   expect(run.out).toMatch(/\nSummary\ncommand +calls.*\n(\w+( +\d+){5}\n){6}$/);
+});
+
+test('the shop stops by itself after --seconds', { timeout: 60_000 }, async () => {
+  const run = shop('--seconds', '0.5');
+  expect([await run.code, run.err]).toEqual([0, '']);
+  expect(run.out).toContain('\nSummary\n');
+});
+
+test('the shop has no tuned numbers', () => {
+  const source = readFileSync(new URL('../../examples/shop/gateway.ts', import.meta.url), 'utf8');
+  expect(source).not.toMatch(/\b(timeoutMs|totalTimeoutMs|breaker|pools?|maxConcurrent|maxQueue|retries|rateLimit):/);
 });
 
 test('the shop refuses a bad --seconds', async () => {
