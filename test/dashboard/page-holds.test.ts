@@ -22,14 +22,14 @@ async function troubledShop() {
 
 const holds = (page: Page) => eventually(() => textsOf(page.locator('.hold')));
 const go = (page: Page, route: string) => page.evaluate((hash) => location.assign(hash), route);
-const ofPool = expect.stringMatching(`^Held back ?pool Stock ${OVERLOADED}`);
+const ofPool = expect.stringMatching(`^Held back ?pool Stock: ${OVERLOADED}`);
 
 test('the overview says why calls are held back, and gives a pool’s reason once', async () => {
   const page = await visit((await troubledShop()).url);
   await holds(page).toEqual([
     ofPool,
-    expect.stringMatching(`^Held back charge ${FAILED.source}$`),
-    expect.stringMatching(`^Held back translate ${TOLD_TO_WAIT}`),
+    expect.stringMatching(`^Held back charge: ${FAILED.source}$`),
+    expect.stringMatching(`^Held back translate: ${TOLD_TO_WAIT}`),
   ]);
   await shows(panel(page, 'Pools').locator('tbody')).toMatch(
     new RegExp(`^Stock ?adaptive [^a-z]*of[^a-z]* Held back: ${OVERLOADED}`),
@@ -84,9 +84,9 @@ test.for([
   const page = await visit((await serveDashboard({ registry })).url, { viewport: { width, height } });
   await holds(page).toEqual([
     ofPool,
-    expect.stringContaining('c0 the circuit'),
+    expect.stringContaining('c0: the circuit'),
     expect.stringContaining(TOLD_TO_WAIT),
-    expect.stringContaining('c1 the circuit'),
+    expect.stringContaining('c1: the circuit'),
   ]);
   await shows(panel(page, 'Held back')).toContain('and 298 more');
   const box = await panel(page, 'Held back').boundingBox();
@@ -107,7 +107,7 @@ test('a reason with markup stays text', async () => {
       pools: { [markup]: { ...real.pools[markup], heldBack: markup } },
     }) as never;
   const page = await visit((await serveDashboard({ registry })).url);
-  await holds(page).toEqual([`Held back pool ${markup} ${markup}`, `Held back ${markup} own ${markup}`]);
+  await holds(page).toEqual([`Held back pool ${markup}: ${markup}`, `Held back ${markup}: own ${markup}`]);
   await shows(page.locator('.why')).toBe(`Held back: ${markup}`);
   expect(await page.locator('img').count()).toBe(0);
 });

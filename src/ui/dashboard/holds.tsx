@@ -56,7 +56,7 @@ export function HoldItems({ holders }: { readonly holders: readonly Holder[] }):
         <li key={JSON.stringify([target, kindOf(hold)])} class="notice hold warn">
           <b>Held back</b>
           <span>
-            <a href={href(target)}>{label}</a> <Why hold={hold} />
+            <a href={href(target)}>{label}</a>: <Why hold={hold} />
           </span>
         </li>
       ))}
