@@ -1,6 +1,7 @@
 // A modelled dependency whose health changes by phase. A phase's fields:
 //   s, rate, burst            its seconds; calls a second, at random times; calls made at once at its start
 //   slots, ms, shape          requests served at once (the rest queue); the mean time of one; its distribution
+//   awayMs                    the time that an answer takes to come back
 //   thrash, backlog           how much queued requests slow the served ones; the queue beyond which it answers 503
 //   quota, retryAfter         requests a second beyond which it answers 429; whether it says when to come back
 //   down, swallows, flaky     connections are refused; the share that is never answered; the share that gets 500
@@ -55,7 +56,7 @@ export function dependency(clock, phase, random) {
 
   return (key, signal) =>
     new Promise((resolve, reject) => {
-      const { down, swallows = 0, retryAfter } = phase();
+      const { down, swallows = 0, retryAfter, awayMs } = phase();
       const reply = (status, headers) => resolve(new Response(null, { status, headers }));
       signal?.addEventListener('abort', () => reject(signal.reason));
       if (down) clock.setTimer(ROUND_TRIP_MS, () => reject(networkError('ECONNREFUSED')));
@@ -64,7 +65,7 @@ export function dependency(clock, phase, random) {
         const status = refusalOf(key);
         const headers = retryAfter && status === 429 ? { 'retry-after': '1' } : {};
         if (status) clock.setTimer(ROUND_TRIP_MS, () => reply(status, headers));
-        else queue.push(() => reply(200));
+        else queue.push(() => (awayMs ? clock.setTimer(awayMs, () => reply(200)) : reply(200)));
         serve();
       }
     });

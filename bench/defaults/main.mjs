@@ -1,5 +1,5 @@
 // Scores the default settings in virtual time, so the figures do not depend on the machine.
-// Usage: node bench/defaults/main.mjs [fetch,command,none] [--random 345] [--seed 1] [--seeds 3] [--only REGEXP]
+// Usage: node bench/defaults/main.mjs [fetch,command,none] [--random 350] [--seed 1] [--seeds 3] [--only REGEXP]
 import { parseArgs } from 'node:util';
 import { command, createRegistry } from '../../dist/esm/commands/index.js';
 import { ensureOk, resilientFetch } from '../../dist/esm/fetch/index.js';
@@ -12,7 +12,7 @@ import { randomCases } from './random-cases.mjs';
 
 const library = { command, createRegistry, ensureOk, resilientFetch, seededRandom, SimulationClock };
 const option = (value) => ({ type: 'string', default: value });
-const options = { random: option('345'), seed: option('1'), seeds: option('3'), only: option('') };
+const options = { random: option('350'), seed: option('1'), seeds: option('3'), only: option('') };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const clients = (positionals[0] ?? 'fetch,command').split(',');
 const unknown = clients.find((name) => !Object.hasOwn(CLIENTS, name));

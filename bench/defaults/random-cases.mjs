@@ -100,6 +100,17 @@ const KINDS = {
       phases: [warm({ ...usual, rate: whole(5, 60) }), { s: 10, rate: whole(500, 2_500) }],
     };
   },
+  'further away'({ roomy, whole }) {
+    const [{ usual, common }, awayMs] = [roomy(), whole(50, 800)];
+    const deadlineMs = common.deadlineMs + 8 * awayMs;
+    return { ...common, healthy: true, deadlineMs, phases: [warm(usual), { s: 30, awayMs }] };
+  },
+  'a crowd of slow calls'({ roomy, whole, between }) {
+    const { usual, common } = roomy();
+    const crowd = { s: 15, rate: whole(200, 1_000), ms: Math.round(Math.min(1_000, usual.ms * between(2, 20))) };
+    const phases = [warm({ ...usual, shape: 'lognormal', rate: whole(10, 100) }), crowd];
+    return { ...common, healthy: true, deadlineMs: Math.max(2_000, 12 * crowd.ms), phases };
+  },
   overload: (draw) => surge(draw, draw.between(1.2, 6)),
   thrashing: (draw) => surge(draw, draw.between(1.5, 4), { thrash: draw.between(0.03, 0.2) }),
   'overloaded from the start'({ limited, between }) {

@@ -58,6 +58,9 @@ function spec(): Spec<AdaptiveLimitOptions, typeof defaults> {
 
 /** While calls wait and nothing speaks against sending more, the limit doubles this often. */
 const WIDEN_MS = 300;
+/** A spell without an answer is this many calls' time. */
+const QUIET = 3;
+const LEAST_QUIET_MS = 50;
 
 interface SampledPermit extends Permit {
   sample?: Sample | undefined;
@@ -80,6 +83,9 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #backlog: Backlog | undefined;
   #streams = 0;
   #widenedAt = 0;
+  /** Slots beyond the limit, one for each spell without an answer. */
+  #spare = 0;
+  #sparedAt = -Infinity;
   #announced = false;
 
   constructor(options?: AdaptiveLimitOptions, slots?: Slots<QueuedCall>) {
@@ -97,7 +103,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   }
 
   get saturated(): boolean {
-    return this.#estimator.holding || this.slots.limit >= this.settings.max;
+    return this.#estimator.saturated || this.slots.limit >= this.settings.max;
   }
 
   get heldBack(): string | undefined {
@@ -106,6 +112,10 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
 
   enter(frame: Frame<SampledPermit>): void {
     const now = this.clock.now();
+    if (this.#rounds.load > 0) {
+      this.#review(now);
+      this.#fit();
+    }
     frame.state = this.slots.take(frame.call.probing ? this.settings.max : undefined);
     if (frame.state) this.#start(frame, frame.state, now, false);
     else this.#queueOrRefuse(frame, now);
@@ -156,9 +166,13 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   tick(now: number): void {
     const estimator = this.#estimator;
     this.#review(now);
-    const { callMs } = estimator.baseline;
-    const unsure = !estimator.calm || (callMs > 0 && this.#rounds.overdueMs(now) > 2 * callMs);
-    if (unsure || this.saturated) this.#widenedAt = now;
+    // If all the calls in flight hang, only a further one can show that.
+    const quietMs = Math.min(this.#rounds.quietMs(now), now - this.#sparedAt);
+    if (this.#rounds.load >= this.limit && quietMs > Math.max(LEAST_QUIET_MS, QUIET * estimator.baseline.callMs || Infinity)) {
+      this.#spare++;
+      this.#sparedAt = now;
+    }
+    if (!estimator.calm || this.saturated) this.#widenedAt = now;
     else if (now - this.#widenedAt >= WIDEN_MS) {
       this.#widenedAt = now;
       estimator.widen();
@@ -184,6 +198,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const ms = now - sample.startedAt;
     // A change of mind says nothing about how long an answer takes.
     const early = how === 'cut short' && ms < 2 * estimator.baseline.callMs;
+    if (how !== 'failed') this.#spare = 0;
     if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms);
     this.#rounds.end(sample, now, early ? 'failed' : how, estimator.latencyMs);
     this.#review(now);
@@ -191,7 +206,8 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
 
   #review(now: number): void {
     const [estimator, rounds] = [this.#estimator, this.#rounds];
-    for (let reading = rounds.next(now); reading; reading = rounds.next(now)) estimator.read(reading, now);
+    for (let reading = rounds.next(now); reading; reading = rounds.next(now)) estimator.read(reading, now, rounds.load);
+    estimator.watch(rounds.overdueMs(now), rounds.load);
     if (estimator.holding && estimator.dip(now, this.clock.wallTime())) rounds.close();
     if (!this.#announced || estimator.holding) return;
     this.#announced = false;
@@ -202,7 +218,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #slotLimit(change: number): number {
     return Math.min(
       this.settings.max,
-      this.limit + this.#rounds.hanging + this.#streams + this.slots.abandoned + change,
+      this.limit + this.#spare + this.#rounds.hanging + this.#streams + this.slots.abandoned + change,
     );
   }
 
@@ -216,8 +232,10 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #queueOrRefuse(frame: Frame<SampledPermit>, now: number): void {
     const { maxQueue, queueTimeoutMs } = this.settings;
     const { holding, baseline, latencyMs } = this.#estimator;
-    const expectedMs = Math.min(latencyMs, 2 * baseline.callMs);
-    const waitMs = Math.min(frame.branch.remainingMs - expectedMs, queueWaitMs(this.name, queueTimeoutMs, frame));
+    const { remainingMs } = frame.branch;
+    // What is kept for the work: enough for a slow call, if there is that much time.
+    const workMs = Math.max(Math.min(latencyMs, 2 * baseline.callMs), Math.min(remainingMs / 5, 10 * latencyMs || 1_000));
+    const waitMs = Math.min(remainingMs - workMs, queueWaitMs(this.name, queueTimeoutMs, frame));
     if (holding && !this.#announced) {
       this.#announced = true;
       this.emit?.({ type: 'hold', reason: 'overload', why: this.#describe() });

@@ -1,150 +1,217 @@
 import { Baseline } from './baseline.js';
+import { Evidence, meanMs, mostLoad } from './evidence.js';
+import { Knee } from './knee.js';
 import type { Reading } from './round.js';
-import { followsLoad, heaviest, ignoresLoad, meanMs, plateauOf } from './trend.js';
 
 export const LEAST_ROOM = 100;
 /** While nothing is wrong, the limit floats at this many times the load. */
 const ROOM = 4;
+const TRIAL_ROOM = 2.5;
 /** From this slowdown on, a reading may be that of a queue. */
 const SLOW = 1.5;
-const REMEMBERED = 24;
+/** From this one on, the load is kept from growing until the cause is known. */
+const BRAKE = 2.2;
+/** The same, when the load is far above the usual. */
+const SURGE_BRAKE = 1.7;
+const LEAST_BRAKE = 4;
 
-/** The limit for a dependency that serves `knee` calls at once. The root gives small shares of it a larger part. */
-const limitFor = (knee: number): number => 1.25 * knee + 0.7 * Math.sqrt(knee);
+// These are in calls' times.
+/** For this long after a hold, a slowdown is taken for its return. */
+const WARY = 50;
+/** For this long after the latency was accepted as the dependency's own, a queue shows that it was not. */
+const TRIAL = 20;
+/** Latency that has been high for this long, with nothing held back and no sign of a queue, is the dependency's own. */
+const SETTLED = 30;
 
+/** Finds a concurrency limit from readings of latency and load. */
 export class Estimator {
-  limit = LEAST_ROOM;
-  /** Whether it has found a queue at the dependency. */
-  holding = false;
+  baseline = new Baseline();
   /** The last reading's. */
   slowdown = 1;
-  readonly baseline = new Baseline();
-  #slow: Reading[] = [];
-  #knee = 0;
-  #easySince = Infinity;
-  #unpressedSince = Infinity;
+  #room = LEAST_ROOM;
+  /** Set while calls are held back. */
+  #knee: Knee | undefined;
+  /** Whether the latency was seen to follow the load. */
+  #sure = false;
+  #evidence: Evidence | undefined;
+  /** Set while calls are slower than usual and it is not yet known why. */
+  #brake: { readonly load: number; readonly ms: number; limit: number } | undefined;
   #heldAt = -Infinity;
-  #beat = 0;
-  #dipAt: number | undefined;
-  #limitBeforeSilence: number | undefined;
+  /** Set while a higher latency, `ms`, is taken for the baseline in place of an `earlier` one. */
+  #trial: { readonly earlier: Baseline; readonly ms: number; readonly until: number } | undefined;
+  /** The limit while most calls time out. */
+  #starved: number | undefined;
+
+  get limit(): number {
+    return this.#starved ?? this.#knee?.limit ?? Math.min(this.#room, this.#brake?.limit ?? Infinity);
+  }
+
+  get holding(): boolean {
+    return !!this.#knee || this.#starved !== undefined;
+  }
+
+  /** Whether it is known that sending more would bring no more answers. */
+  get saturated(): boolean {
+    return this.#sure || this.#starved !== undefined;
+  }
+
+  /** Whether nothing speaks against sending more. */
+  get calm(): boolean {
+    return !this.holding && !this.#brake && !this.#trial;
+  }
 
   get latencyMs(): number {
     return this.slowdown * this.baseline.callMs;
   }
 
-  get calm(): boolean {
-    return !this.holding && this.#slow.length === 0;
-  }
-
   answered(ms: number): void {
-    if (this.calm || this.baseline.callMs === 0) this.baseline.answered(ms);
-    if (this.#limitBeforeSilence === undefined || ms > 2 * this.baseline.callMs) return;
-    this.limit = Math.max(this.limit, this.#limitBeforeSilence);
-    this.#limitBeforeSilence = undefined;
+    this.baseline.answered(ms);
+    if (ms <= 2 * this.baseline.callMs) this.#starved = undefined;
   }
 
-  /** Calls have been waiting, and nothing speaks against sending more. */
+  /**
+   * A reading comes only when its calls have ended, and by then a queue can be long. So the load stops growing as soon
+   * as calls are `overdueMs` late, and from then on grows only with the root of that.
+   */
+  watch(overdueMs: number, load: number): void {
+    if (this.holding) return;
+    const { baseline } = this;
+    if (baseline.slowdownOf(overdueMs) < (load > 3 * baseline.load + LEAST_BRAKE ? SURGE_BRAKE : BRAKE)) return;
+    this.#brake ??= { load: Math.max(load, LEAST_BRAKE), ms: overdueMs, limit: 0 };
+    const brake = this.#brake;
+    if (!this.#evidence || brake.limit === 0) brake.limit = Math.max(brake.limit, brake.load * Math.sqrt(overdueMs / brake.ms));
+  }
+
   widen(): void {
-    this.limit *= 2;
+    this.#room *= 2;
   }
 
   /** Says whether a dip begins. */
   dip(now: number, wallTime: number): boolean {
-    const periodMs = 2 ** Math.ceil(Math.log2(Math.max(2_000, 48 * this.baseline.callMs)));
-    const beat = Math.floor(wallTime / periodMs) * periodMs;
-    const due = beat > this.#beat && wallTime - beat < periodMs / 16 && this.#limitBeforeSilence === undefined;
-    this.#beat = Math.max(this.#beat, beat);
-    if (!due || this.#dipAt !== undefined || this.#easySince < Infinity) return false;
-    this.#dipAt = now;
-    this.limit = Math.min(this.limit, 0.8 * this.#knee);
-    return true;
+    return this.#sure && this.#starved === undefined && !!this.#knee?.dip(now, wallTime, this.baseline.callMs);
   }
 
-  read(reading: Reading, now: number): void {
+  read(reading: Reading, now: number, load: number): void {
     const { baseline } = this;
     if (reading.cutShort) {
-      this.#timedOut(reading, now);
+      this.#starved = Math.min(this.limit, reading.load / 4);
+      this.#heldAt = now;
+      this.#evidence = undefined;
       return;
     }
-    if (this.#dipAt !== undefined) {
-      if (reading.at < this.#dipAt) return;
-      this.#dipAt = undefined;
-      baseline.correct(reading);
-      this.limit = limitFor(this.#knee);
-      this.#slow = [];
+    const dipAt = this.#knee?.dipAt;
+    if (dipAt !== undefined && reading.at < dipAt) return;
+    if (dipAt !== undefined) {
+      baseline.correct(reading, (this.#knee as Knee).dippedTo(reading.load));
+      this.#knee?.endDip();
+      this.#evidence = undefined;
       return;
+    }
+    // Calls are answered again, if slowly, and the limit can be found from here.
+    if (this.#starved !== undefined && reading.load <= 2 * this.#starved + 1) {
+      this.#starved = undefined;
+      this.#knee ??= new Knee();
     }
     this.slowdown = Math.max(1, baseline.slowdownOf(reading.ms));
-    if (this.slowdown < SLOW) this.#slow = [];
-    else if (this.#slow.push(reading) > REMEMBERED) this.#slow.splice(2, 1);
-
-    const plateau = plateauOf(this.#slow);
-    if (ignoresLoad(plateau)) this.#accept(plateau);
-    else if (this.holding) this.#hold(reading, now);
-    else if (this.slowdown < SLOW) {
-      baseline.follow(reading);
-      this.#float(reading.load);
-    } else if (this.#showsQueue(reading, now)) {
-      this.holding = true;
-      this.#knee = 0;
-      this.#hold(reading, now);
-    } else if (plateau.length >= 4 && reading.at - (plateau[0] as Reading).at > 20 * this.latencyMs)
-      this.#accept(plateau);
-    else if (!reading.pressed) this.#float(reading.load);
+    if (this.slowdown < 2) baseline.learnSpread(reading);
+    if (this.slowdown >= SLOW) this.#evidence ??= new Evidence(baseline);
+    this.#evidence?.add(reading);
+    if (this.#failsTrial(reading)) {
+      this.#evidence = undefined;
+      this.#hold(reading, now, true);
+    } else if (this.#knee) this.#whileHolding(this.#knee, reading, now);
+    else this.#whileFloating(reading, now, load);
   }
 
-  #showsQueue(reading: Reading, now: number): boolean {
-    const slow = this.#slow;
-    if (followsLoad(slow)) return true;
-    if (slow.length >= 3 && reading.pressed) return true;
-    if (slow.length < 2) return false;
-    if (now - this.#heldAt < 50 * this.baseline.callMs) return true;
-    const surge = 1.7 * this.baseline.perSecond;
-    return slow.slice(-2).every(({ perSecond }) => perSecond > surge) && reading.ms > 1.2 * (slow.at(-2) as Reading).ms;
+  #whileFloating(reading: Reading, now: number, load: number): void {
+    const { baseline } = this;
+    const evidence = this.#evidence;
+    const [before] = evidence?.readings.slice(-2) ?? [];
+    if (!evidence || (this.slowdown < SLOW && baseline.slowdownOf(meanMs([before as Reading, reading])) < SLOW)) {
+      this.#evidence = this.#brake = undefined;
+      baseline.follow(reading);
+      this.#float(reading.load);
+      return;
+    }
+    const { readings } = evidence;
+    const slowTwice = readings.length >= 2 && this.slowdown >= SLOW;
+    const sure = evidence.showsQueue || (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
+    const suspect = slowTwice && evidence.hint === 'queue' && reading.ms > 1.1 * (before as Reading).ms;
+    if (!sure && evidence.showsNone) this.#accept(evidence, now);
+    else if (sure || suspect) this.#hold(reading, now, sure);
+    else if (evidence.spanMs > SETTLED * this.latencyMs) this.#accept(evidence, now);
+    else {
+      this.#float(reading.load);
+      this.watch(reading.ms, load);
+      if (this.#brake) this.#brake.limit = Math.max(this.#brake.limit, 1.7 * reading.load + 2);
+    }
+  }
+
+  /** Other processes can keep a queue steady. If the latency rises as the load is let in, that is what it was. */
+  #failsTrial({ at, ms, calls }: Reading): boolean {
+    if (this.#trial && at > this.#trial.until) this.#trial = undefined;
+    const rise = (this.#knee ? 2.2 : 1.5) * (1 + (3.5 * this.baseline.spread) / Math.sqrt(calls));
+    return !!this.#trial && ms > rise * this.#trial.ms;
+  }
+
+  #hold(reading: Reading, now: number, sure: boolean): void {
+    if (sure) this.#confirm(reading);
+    this.#knee = new Knee();
+    this.#brake = undefined;
+    this.#whileHolding(this.#knee, reading, now);
+  }
+
+  #whileHolding(knee: Knee, reading: Reading, now: number): void {
+    const evidence = this.#evidence;
+    this.#heldAt = now;
+    if (evidence && !this.#sure) {
+      if (evidence.showsQueue) this.#confirm(reading);
+      else if (evidence.showsNone) {
+        this.#accept(evidence, now);
+        return;
+      }
+    }
+    const heavier = evidence?.unrelieved();
+    if (heavier) {
+      this.#tryBaseline(meanMs(heavier), now);
+      knee.restart(mostLoad(heavier));
+    } else knee.follow(reading, this.slowdown, this.baseline, this.#sure);
+    if (heavier || (this.#sure && this.slowdown < SLOW)) this.#evidence = undefined;
+    if (!knee.idle) return;
+    this.#release();
+    this.#float(reading.load);
+  }
+
+  /** There is a queue. If the latency was lately accepted as the dependency's own, that was a mistake. */
+  #confirm({ ms }: Reading): void {
+    this.baseline = this.#trial?.earlier ?? this.baseline;
+    this.#trial = undefined;
+    this.#sure = true;
+    this.slowdown = Math.max(1, this.baseline.slowdownOf(ms));
   }
 
   #float(load: number): void {
-    const room = Math.max(LEAST_ROOM, ROOM * load);
-    this.limit = room > this.limit ? room : this.limit + (room - this.limit) / 16;
-  }
-
-  #hold({ at, load, pressed, calls }: Reading, now: number): void {
-    const { slowdown } = this;
-    const { callMs } = this.baseline;
-    this.#heldAt = now;
-    this.#limitBeforeSilence = undefined;
-    this.#easySince = slowdown < 1.15 ? Math.min(this.#easySince, at) : Infinity;
-    this.#unpressedSince = !pressed && slowdown < SLOW ? Math.min(this.#unpressedSince, at) : Infinity;
-    const knee = load / slowdown;
-    const far = knee > 1.3 * this.#knee || knee < this.#knee / 1.5;
-    this.#knee += (knee - this.#knee) * (far ? 1 : calls / (calls + 12));
-    const haste = Math.min(2.5, 1 + Math.max(0, (at - this.#easySince) / callMs - 1) / 4);
-    const limit = limitFor(this.#knee) * haste;
-    this.limit = this.#easySince < Infinity ? Math.max(this.limit, limit) : limit;
-    if (at - this.#unpressedSince < Math.max(500, 5 * callMs)) return;
-    this.holding = false;
-    this.#easySince = this.#unpressedSince = Infinity;
-    this.#float(load);
-  }
-
-  #timedOut({ load }: Reading, now: number): void {
-    this.#limitBeforeSilence ??= this.holding ? limitFor(this.#knee) : Math.min(this.limit, LEAST_ROOM);
-    this.holding = true;
-    this.#heldAt = now;
-    this.#dipAt = undefined;
-    this.#slow = [];
-    this.#easySince = this.#unpressedSince = Infinity;
-    this.limit = Math.min(this.limit, load / 4);
+    const room = this.#trial ? TRIAL_ROOM * load + LEAST_BRAKE : Math.max(LEAST_ROOM, ROOM * load);
+    this.#room = room > this.#room ? room : this.#room + (room - this.#room) / 16;
   }
 
   /** The latency is the dependency's own. */
-  #accept(plateau: readonly Reading[]): void {
-    this.baseline.moveTo(meanMs(plateau));
-    this.holding = false;
-    this.slowdown = 1;
-    this.#slow = [];
+  #accept({ readings }: Evidence, now: number): void {
+    this.#tryBaseline(meanMs(readings.slice(1)), now);
     this.#heldAt = -Infinity;
-    this.#easySince = this.#unpressedSince = Infinity;
-    this.#float(heaviest(plateau).load);
+    this.#release();
+    this.#room = 0;
+    this.#float(mostLoad(readings));
+  }
+
+  #tryBaseline(ms: number, now: number): void {
+    this.#trial = { earlier: this.#trial?.earlier ?? this.baseline, ms, until: now + TRIAL * ms };
+    this.baseline = this.baseline.movedTo(ms);
+    this.slowdown = 1;
+  }
+
+  #release(): void {
+    this.#knee = this.#evidence = this.#brake = undefined;
+    this.#sure = false;
   }
 }

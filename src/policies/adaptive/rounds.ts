@@ -5,6 +5,8 @@ const USUAL_SIZE = 8;
 /** When calls are few, a round that has lasted this long, and two calls' time, makes do with half. */
 const LONG_ROUND_MS = 500;
 const SHORTEST_ROUND_MS = 10;
+/** Fewer calls than this are late by chance. */
+const LEAST_OVERDUE = 3;
 /** A call hangs, and is no load, once one that began this many calls' time later has been answered. */
 const OVERTAKEN = 10;
 
@@ -19,6 +21,9 @@ export class Rounds {
   /** Calls in flight, less those that hang. */
   load = 0;
   hanging = 0;
+  /** Of the last answer. */
+  #answeredAt = Number.NaN;
+  #answerMs = 0;
   #open: Round | undefined;
   readonly #unread = new List<Round>();
   readonly #running = new List<Round>();
@@ -41,7 +46,7 @@ export class Rounds {
     if (round.writtenOff) this.hanging--;
     else this.load--;
     if (timed) round.time(now - startedAt, how);
-    const overtakenAt = how === 'answered' ? startedAt - OVERTAKEN * Math.max(callMs, now - startedAt, 1) : -Infinity;
+    const overtakenAt = how === 'answered' ? this.#overtakenAt(startedAt, now, callMs) : -Infinity;
     for (let place = this.#running.first; place; place = this.#running.first) {
       const oldest = place.value;
       if (oldest.lastAt >= overtakenAt && (oldest.running > 0 || oldest === this.#open)) return;
@@ -53,14 +58,31 @@ export class Rounds {
     }
   }
 
+  /** The calls from before the time that this gives hang. After a silence, that is all that came before the answer. */
+  #overtakenAt(startedAt: number, now: number, callMs: number): number {
+    const ms = Math.max(callMs, now - startedAt, 1);
+    const afterSilence = startedAt - this.#answeredAt > OVERTAKEN * ms;
+    this.#answeredAt = now;
+    this.#answerMs = now - startedAt;
+    return startedAt - (afterSilence ? 1 : OVERTAKEN) * ms;
+  }
+
   /** The next call begins a new round. */
   close(): void {
     this.#open = undefined;
   }
 
+  /** How long ago the last answer came. */
+  quietMs(now: number): number {
+    return now - this.#answeredAt;
+  }
+
   /** How slow the oldest unread round is known to be already. */
   overdueMs(now: number): number {
-    return this.#unread.first?.value.leastMs(now) ?? 0;
+    const round = this.#unread.first?.value;
+    if (!round || round.running < LEAST_OVERDUE) return 0;
+    // A later call that was answered sooner shows that those hang, and are in no queue.
+    return Math.min(round.leastMs(now), this.#answeredAt - this.#answerMs > round.lastAt ? this.#answerMs : Infinity);
   }
 
   next(now: number): Reading | undefined {
@@ -78,6 +100,7 @@ export class Rounds {
 
 function isOver({ size, openedAt, firstLoad }: Round, now: number, load: number, callMs: number): boolean {
   const ms = now - openedAt;
+  if (load < firstLoad / 2 - 3) return true;
   if (size < USUAL_SIZE) return 2 * size >= USUAL_SIZE && ms >= Math.max(LONG_ROUND_MS, 2 * callMs);
   const moved = load > 1.3 * firstLoad + 3 || load < firstLoad / 1.3 - 3;
   return moved || ms >= Math.max(SHORTEST_ROUND_MS, callMs);

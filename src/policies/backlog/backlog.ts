@@ -88,7 +88,7 @@ export class Backlog {
     const slots = this.#slots;
     const intervals = Math.floor((now - this.#observedAt) / Math.max(LEAST_INTERVAL_MS, latencyMs / 2));
     if (intervals >= 1) {
-      this.#growth.observe(this.#unserved + slots.running, intervals);
+      this.#growth.observe(this.#unserved + slots.running, slots.queued, intervals);
       this.#observedAt = now;
     }
     if (!this.shedding) return;

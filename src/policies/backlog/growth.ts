@@ -22,10 +22,21 @@ export class Growth {
   }
 
   /** `intervals` is how many have passed since the last time; more than one means that nobody waited meanwhile. */
-  observe(level: number, intervals = 1): void {
-    const rose = level > Math.max(...this.#levels);
+  observe(level: number, queued: number, intervals = 1): void {
+    const rose = level > Math.max(...this.#levels.slice(-COMPARED));
     this.#score = Math.max(0, this.#score - (intervals - 1) / 4);
     this.#score = Math.min(MOST, Math.max(0, this.#score + (rose ? 1 : level === this.#levels.at(-1) ? -0.25 : -0.5)));
-    this.#levels = [...this.#levels.slice(1 - COMPARED), level];
+    this.#levels = [...this.#levels.slice(1 - 3 * COMPARED), level];
+    if (this.#creeps(queued)) this.#score = Math.max(this.#score, LASTING + 1);
+  }
+
+  /** When calls are few, slow growth is lost in their noise from one interval to the next. */
+  #creeps(queued: number): boolean {
+    if (this.#levels.length < 3 * COMPARED) return false;
+    const [first, second, third] = [0, 1, 2].map(
+      (part) => this.#levels.slice(part * COMPARED, (part + 1) * COMPARED).reduce((sum, level) => sum + level) / COMPARED,
+    ) as [number, number, number];
+    const step = 0.5 + queued / 20;
+    return second > first + step && third > second + step && (this.#levels.at(-1) as number) >= third;
   }
 }

@@ -89,7 +89,7 @@ export class CircuitBreaker extends Circuit {
     frame.state = pass;
     pass.vigil?.withdraw(pass);
     pass.wait?.place.cancel();
-    pass.wait = { place, attempts: frame.call.attempts, successes: this.#successes };
+    pass.wait = { place, since: pass.wait?.since ?? this.clock.now(), attempts: frame.call.attempts, successes: this.#successes };
   }
 
   callResumed(frame: Frame<Pass>): Failure | undefined {
@@ -179,10 +179,12 @@ export class CircuitBreaker extends Circuit {
     }
   }
 
-  /** Whether the time ran out here: in a stall, or partly in a queue while the dependency answered other calls. */
+  /** Whether the time ran out here: in a stall, mostly in a queue, or partly so while the dependency answered other calls. */
   #excuses(frame: Frame, pass: Pass, timeout: Failure): boolean {
-    const waited = !!pass.wait && pass.firstItemAt === undefined;
-    return !!timeout.stalled || (waited && (isWaiting(frame, pass) || pass.wait?.successes !== this.#successes));
+    const { wait, startedAt, firstItemAt } = pass;
+    if (timeout.stalled || !wait || firstItemAt !== undefined) return !!timeout.stalled;
+    const mostlyWaited = startedAt - wait.since > this.clock.now() - startedAt;
+    return isWaiting(frame, pass) || mostlyWaited || wait.successes !== this.#successes;
   }
 
   #follow(given: Pass, rest: Rest): void {

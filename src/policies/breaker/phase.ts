@@ -47,6 +47,7 @@ export class Pass implements Sighting {
 export interface Wait {
   /** Among those to turn away if the circuit opens. */
   readonly place: { cancel(): void };
+  readonly since: number;
   /** How often the work had been started by then. */
   readonly attempts: number;
   /** How many successes the breaker had seen when the wait ended. */

@@ -3,7 +3,7 @@ const WITNESSES = 3;
 const LEAST_SILENCE_MS = 2_000;
 /** Before the first answer, a caller who left sooner than this is taken to have changed their mind. */
 const LEAST_PATIENCE_MS = 50;
-const MEMORY = 50;
+const MEMORY = 300;
 
 /**
  * Tells that a dependency has stopped answering, without waiting for any timeout. The first few calls after each answer
