@@ -168,7 +168,10 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     this.#review(now);
     // If all the calls in flight hang, only a further one can show that.
     const quietMs = Math.min(this.#rounds.quietMs(now), now - this.#sparedAt);
-    if (this.#rounds.load >= this.limit && quietMs > Math.max(LEAST_QUIET_MS, QUIET * estimator.baseline.callMs || Infinity)) {
+    if (
+      this.#rounds.load >= this.limit &&
+      quietMs > Math.max(LEAST_QUIET_MS, QUIET * estimator.baseline.callMs || Infinity)
+    ) {
       this.#spare++;
       this.#sparedAt = now;
     }
@@ -234,7 +237,10 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const { holding, baseline, latencyMs } = this.#estimator;
     const { remainingMs } = frame.branch;
     // What is kept for the work: enough for a slow call, if there is that much time.
-    const workMs = Math.max(Math.min(latencyMs, 2 * baseline.callMs), Math.min(remainingMs / 5, 10 * latencyMs || 1_000));
+    const workMs = Math.max(
+      Math.min(latencyMs, 2 * baseline.callMs),
+      Math.min(remainingMs / 5, 10 * latencyMs || 1_000),
+    );
     const waitMs = Math.min(remainingMs - workMs, queueWaitMs(this.name, queueTimeoutMs, frame));
     if (holding && !this.#announced) {
       this.#announced = true;

@@ -38,7 +38,7 @@ export class Estimator {
   #brake: { readonly load: number; readonly ms: number; limit: number } | undefined;
   #heldAt = -Infinity;
   /** Set while a higher latency, `ms`, is taken for the baseline in place of an `earlier` one. */
-  #trial: { readonly earlier: Baseline; readonly ms: number; readonly until: number } | undefined;
+  #trial: { readonly earlier: Baseline; readonly ms: number; readonly until: number; strikes: number } | undefined;
   /** The limit while most calls time out. */
   #starved: number | undefined;
 
@@ -79,7 +79,8 @@ export class Estimator {
     if (baseline.slowdownOf(overdueMs) < (load > 3 * baseline.load + LEAST_BRAKE ? SURGE_BRAKE : BRAKE)) return;
     this.#brake ??= { load: Math.max(load, LEAST_BRAKE), ms: overdueMs, limit: 0 };
     const brake = this.#brake;
-    if (!this.#evidence || brake.limit === 0) brake.limit = Math.max(brake.limit, brake.load * Math.sqrt(overdueMs / brake.ms));
+    if (!this.#evidence || brake.limit === 0)
+      brake.limit = Math.max(brake.limit, brake.load * Math.sqrt(overdueMs / brake.ms));
   }
 
   widen(): void {
@@ -148,10 +149,14 @@ export class Estimator {
   }
 
   /** Other processes can keep a queue steady. If the latency rises as the load is let in, that is what it was. */
-  #failsTrial({ at, ms, calls }: Reading): boolean {
+  #failsTrial({ at, ms, calls, spread }: Reading): boolean {
     if (this.#trial && at > this.#trial.until) this.#trial = undefined;
-    const rise = (this.#knee ? 2.2 : 1.5) * (1 + (3.5 * this.baseline.spread) / Math.sqrt(calls));
-    return !!this.#trial && ms > rise * this.#trial.ms;
+    const rise = (this.#knee ? 2 : 1.3) * (1 + (2 * this.baseline.spread) / Math.sqrt(calls));
+    const trial = this.#trial;
+    if (!trial) return false;
+    const usual = trial.earlier.spread;
+    trial.strikes = ms > rise * trial.ms && (spread < 0.7 * usual || usual < 0.3) ? trial.strikes + 1 : 0;
+    return trial.strikes >= 2;
   }
 
   #hold(reading: Reading, now: number, sure: boolean): void {
@@ -164,12 +169,10 @@ export class Estimator {
   #whileHolding(knee: Knee, reading: Reading, now: number): void {
     const evidence = this.#evidence;
     this.#heldAt = now;
-    if (evidence && !this.#sure) {
-      if (evidence.showsQueue) this.#confirm(reading);
-      else if (evidence.showsNone) {
-        this.#accept(evidence, now);
-        return;
-      }
+    if (evidence && !this.#sure && evidence.showsQueue) this.#confirm(reading);
+    else if (evidence && ((!this.#sure && evidence.showsNone) || evidence.showsSlowerWork)) {
+      this.#accept(evidence, now);
+      return;
     }
     const heavier = evidence?.unrelieved();
     if (heavier) {
@@ -205,7 +208,7 @@ export class Estimator {
   }
 
   #tryBaseline(ms: number, now: number): void {
-    this.#trial = { earlier: this.#trial?.earlier ?? this.baseline, ms, until: now + TRIAL * ms };
+    this.#trial = { earlier: this.#trial?.earlier ?? this.baseline, ms, until: now + TRIAL * ms, strikes: 0 };
     this.baseline = this.baseline.movedTo(ms);
     this.slowdown = 1;
   }

@@ -58,8 +58,16 @@ export class Evidence {
   /** Whether the latency has followed the load. A dependency that has become slower all at once moves only the first. */
   get showsQueue(): boolean {
     const { hint } = this;
-    const { value, error } = this.slope(this.readings.slice(this.#surge ? 0 : 1));
+    const trustsFirst = this.#surge && hint === 'queue' && this.readings.length >= 3;
+    const { value, error } = this.slope(this.readings.slice(trustsFirst ? 0 : 1));
     return value > 0.45 && value > (hint === 'own' ? 4 : hint ? 2.5 : 3) * error;
+  }
+
+  /** Whether slower work explains the latest readings far better than a queue does. */
+  get showsSlowerWork(): boolean {
+    const latest = this.readings.slice(-4);
+    const isSlow = ({ ms }: Reading): boolean => ms > 3 * this.#usual.ms;
+    return latest.length === 4 && latest.every(isSlow) && this.hint === 'own' && !this.showsQueue;
   }
 
   /** Whether it has stayed the same while the load changed. */
@@ -102,7 +110,9 @@ export class Evidence {
       xy += weight * logLoad * logMs;
     }
     const range = xx - x ** 2 / weights;
-    return range > 1e-6 ? { value: (xy - (x * y) / weights) / range, error: range ** -0.5 } : { value: 0, error: Infinity };
+    return range > 1e-6
+      ? { value: (xy - (x * y) / weights) / range, error: range ** -0.5 }
+      : { value: 0, error: Infinity };
   }
 }
 

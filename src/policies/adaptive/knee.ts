@@ -26,14 +26,21 @@ export class Knee {
   #beat = Infinity;
 
   /** Unless it is `sure` that there is a queue, no reading cuts the load by more than half. */
-  follow({ at, load, pressed, calls }: Reading, slowdown: number, { callMs, spread }: Pick<Baseline, 'callMs' | 'spread'>, sure: boolean): void {
+  follow(
+    { at, load, pressed, calls }: Reading,
+    slowdown: number,
+    { callMs, spread }: Pick<Baseline, 'callMs' | 'spread'>,
+    sure: boolean,
+  ): void {
     this.#easySince = slowdown < EASY ? Math.min(this.#easySince, at) : Infinity;
     this.#unpressedSince = !pressed && slowdown < 1.5 ? Math.min(this.#unpressedSince, at) : Infinity;
     this.idle = at - this.#unpressedSince >= Math.max(500, 5 * callMs);
     const seen = load / slowdown;
     const noise = 1 + spread / Math.sqrt(calls);
     const far = seen > 1.2 * noise * this.#calls || seen < this.#calls / (1.3 * noise ** 2);
-    this.#calls += (seen - this.#calls) * (far ? 1 : calls / (calls + 6 + 24 * spread));
+    // A light load that meets no queue says only that the knee lies higher.
+    if (seen > this.#calls || slowdown >= 1.3 || load > this.#calls)
+      this.#calls += (seen - this.#calls) * (far ? 1 : calls / (calls + 6 + 24 * spread));
     this.#spread = spread;
     this.#load = load;
     this.#draining = load > 1.5 * this.#aim + 1;

@@ -47,11 +47,12 @@ export class Round {
   readonly total: Times = { ms: 0, answers: 0 };
   #timed = 0;
   #lastTimedAt = 0;
-  #timedCalls = 0;
+  #ended = 0;
   #load = 0;
   #waited = 0;
   #cut = 0;
   #notBefore = 0;
+  /** In the order of admission: `Infinity` for a call that runs, and `NaN` for one that failed. */
   readonly #times: number[] = [];
 
   constructor(now: number, load: number) {
@@ -60,66 +61,80 @@ export class Round {
   }
 
   get full(): boolean {
-    return this.#timedCalls === MOST_TIMED;
+    return this.#times.length === MOST_TIMED;
   }
 
-  /** Says whether the call is timed. */
-  add(now: number, load: number, waited: boolean): boolean {
+  /** Gives the call's place among the timed ones, or -1. */
+  add(now: number, load: number, waited: boolean): number {
     this.size++;
     this.running++;
     this.lastAt = now;
-    if (this.full) return false;
+    if (this.full) return -1;
     this.#timed++;
-    this.#timedCalls++;
     this.#lastTimedAt = now;
     this.#load += load;
     if (waited) this.#waited++;
-    return true;
+    return this.#times.push(Infinity) - 1;
   }
 
   /** A timed call has ended. A failure says nothing about how long an answer takes. */
-  time(ms: number, how: Ending): void {
+  time(place: number, ms: number, how: Ending): void {
     if (how === 'answered' && !this.writtenOff) {
       this.total.ms += ms;
       this.total.answers++;
     }
-    if (this.read) return;
+    this.#times[place] = how === 'failed' ? Number.NaN : Math.max(LEAST_MS, ms);
     if (how === 'failed') this.#timed--;
-    else this.#times.push(ms);
+    else this.#ended++;
     if (how === 'cut short') this.#cut++;
     this.#notBefore = 0;
   }
 
   /** About the least that the reading can come to, while too few calls have ended for it. */
   leastMs(now: number): number {
-    return this.#times.length > QUANTILE * this.#timed ? 0 : now - (this.openedAt + this.#lastTimedAt) / 2;
+    return this.#ended > QUANTILE * this.#timed ? 0 : now - (this.openedAt + this.#lastTimedAt) / 2;
   }
 
   /** Gives the reading once no call that still runs can change it, or `null` if there will be none. */
   reading(now: number): Reading | null | undefined {
-    const times = this.#times;
-    const complete = this.writtenOff || times.length === this.#timed;
-    const count = complete ? times.length : this.#timed;
+    const complete = this.writtenOff || this.#ended === this.#timed;
+    const count = complete ? this.#ended : this.#timed;
     const rank = Math.floor(QUANTILE * count);
-    if (!complete && (times.length <= rank || now < this.#notBefore)) return undefined;
+    if (!complete && (this.#ended <= rank || now < this.#notBefore)) return undefined;
     if (count < 3) return complete ? null : undefined;
-    times.sort((a, b) => a - b);
-    const [quickest, ms] = [Math.max(LEAST_MS, times[0] as number), Math.max(LEAST_MS, times[rank] as number)];
+    const times = this.#times.filter((ms) => ms > 0);
+    const ms = times.toSorted((a, b) => a - b)[rank] as number;
     this.#notBefore = this.#lastTimedAt + ms;
     if (!complete && now < this.#notBefore) return undefined;
-    const cutShort = times.length - this.#cut <= rank;
+    const cutShort = this.#ended - this.#cut <= rank;
     if (cutShort && this.writtenOff && this.running > 0) return null;
     return {
       at: this.openedAt,
       ms,
-      load: this.#load / this.#timedCalls,
+      load: this.#load / this.#times.length,
       calls: count,
-      // The divisor is how many deviations lie between the two in a normal sample of that size.
-      spread: Math.min(MOST_SPREAD, Math.log(ms / quickest) / Math.max(0.5, 0.53 * Math.log(count) - 0.1)),
+      spread: spreadOf(times, ms),
       times: this.total,
       perSecond: (1_000 * (this.size - 1)) / Math.max(1, this.lastAt - this.openedAt),
-      pressed: 2 * this.#waited > this.#timedCalls,
+      pressed: 2 * this.#waited > this.#times.length,
       cutShort,
     };
   }
+}
+
+/**
+ * Estimates the standard deviation of the times' logarithms from the call that was quickest beside those before and
+ * after it. A queue that grows or drains has no such call, and times above `mostMs` need not be known.
+ */
+export function spreadOf(times: readonly number[], mostMs: number): number {
+  const peakAfter: number[] = [];
+  for (let index = times.length - 1, peak = 0; index >= 0; peak = Math.max(peak, times[index--] as number))
+    peakAfter[index] = peak;
+  let [deepest, peakBefore] = [1, 0];
+  for (const [index, ms] of times.entries()) {
+    deepest = Math.max(deepest, Math.min(mostMs, peakBefore, peakAfter[index] as number) / ms);
+    peakBefore = Math.max(peakBefore, ms);
+  }
+  // The divisor is about how many deviations deep that call lies in a normal sample of this size.
+  return Math.min(MOST_SPREAD, Math.log(deepest) / Math.max(0.35, Math.log(times.length - 2) / 2));
 }

@@ -13,7 +13,8 @@ const OVERTAKEN = 10;
 export interface Sample {
   readonly round: Round;
   readonly startedAt: number;
-  readonly timed: boolean;
+  /** Among the round's timed calls, or -1. */
+  readonly place: number;
 }
 
 /** Groups calls into rounds as they are admitted, and gives the rounds' readings in that order. */
@@ -38,14 +39,14 @@ export class Rounds {
       this.#running.add(this.#open);
     }
     const round = this.#open;
-    return { round, startedAt: now, timed: round.add(now, load, waited) };
+    return { round, startedAt: now, place: round.add(now, load, waited) };
   }
 
-  end({ round, startedAt, timed }: Sample, now: number, how: Ending, callMs: number): void {
+  end({ round, startedAt, place: timed }: Sample, now: number, how: Ending, callMs: number): void {
     round.running--;
     if (round.writtenOff) this.hanging--;
     else this.load--;
-    if (timed) round.time(now - startedAt, how);
+    if (timed >= 0) round.time(timed, now - startedAt, how);
     const overtakenAt = how === 'answered' ? this.#overtakenAt(startedAt, now, callMs) : -Infinity;
     for (let place = this.#running.first; place; place = this.#running.first) {
       const oldest = place.value;

@@ -2,6 +2,7 @@ const GROWING = 2;
 const LASTING = 5;
 const MOST = 8;
 const COMPARED = 4;
+const LONG = 10;
 
 /**
  * Tells a queue that keeps growing from a batch, which grows once and drains, and from a fixed set of workers, whose
@@ -26,17 +27,17 @@ export class Growth {
     const rose = level > Math.max(...this.#levels.slice(-COMPARED));
     this.#score = Math.max(0, this.#score - (intervals - 1) / 4);
     this.#score = Math.min(MOST, Math.max(0, this.#score + (rose ? 1 : level === this.#levels.at(-1) ? -0.25 : -0.5)));
-    this.#levels = [...this.#levels.slice(1 - 3 * COMPARED), level];
-    if (this.#creeps(queued)) this.#score = Math.max(this.#score, LASTING + 1);
+    this.#levels = [...this.#levels.slice(1 - 3 * LONG), level];
+    if (this.#creeps(COMPARED, queued) || this.#creeps(LONG, queued)) this.#score = Math.max(this.#score, LASTING + 1);
   }
 
   /** When calls are few, slow growth is lost in their noise from one interval to the next. */
-  #creeps(queued: number): boolean {
-    if (this.#levels.length < 3 * COMPARED) return false;
-    const [first, second, third] = [0, 1, 2].map(
-      (part) => this.#levels.slice(part * COMPARED, (part + 1) * COMPARED).reduce((sum, level) => sum + level) / COMPARED,
-    ) as [number, number, number];
+  #creeps(size: number, queued: number): boolean {
+    const levels = this.#levels.slice(-3 * size);
+    if (levels.length < 3 * size) return false;
+    const mean = (part: number): number => levels.slice(part * size, (part + 1) * size).reduce((a, b) => a + b) / size;
+    const [first, second, third] = [mean(0), mean(1), mean(2)];
     const step = 0.5 + queued / 20;
-    return second > first + step && third > second + step && (this.#levels.at(-1) as number) >= third;
+    return second > first + step && third > second + step && (levels.at(-1) as number) >= third - step;
   }
 }

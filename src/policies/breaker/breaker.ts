@@ -89,7 +89,12 @@ export class CircuitBreaker extends Circuit {
     frame.state = pass;
     pass.vigil?.withdraw(pass);
     pass.wait?.place.cancel();
-    pass.wait = { place, since: pass.wait?.since ?? this.clock.now(), attempts: frame.call.attempts, successes: this.#successes };
+    pass.wait = {
+      place,
+      since: pass.wait?.since ?? this.clock.now(),
+      attempts: frame.call.attempts,
+      successes: this.#successes,
+    };
   }
 
   callResumed(frame: Frame<Pass>): Failure | undefined {
