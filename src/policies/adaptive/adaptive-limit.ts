@@ -83,8 +83,6 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #backlog: Backlog | undefined;
   #streams = 0;
   #widenedAt = 0;
-  /** Slots beyond the limit, one for each spell without an answer. */
-  #spare = 0;
   #sparedAt = -Infinity;
   #announced = false;
 
@@ -104,6 +102,10 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
 
   get saturated(): boolean {
     return this.#estimator.saturated || this.slots.limit >= this.settings.max;
+  }
+
+  get mayShed(): boolean {
+    return this.#estimator.provenAt(this.clock.now()) || this.slots.limit >= this.settings.max;
   }
 
   get heldBack(): string | undefined {
@@ -167,13 +169,11 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const estimator = this.#estimator;
     this.#review(now);
     // If all the calls in flight hang, only a further one can show that.
-    const quietMs = Math.min(this.#rounds.quietMs(now), now - this.#sparedAt);
-    if (
-      this.#rounds.load >= this.limit &&
-      quietMs > Math.max(LEAST_QUIET_MS, QUIET * estimator.baseline.callMs || Infinity)
-    ) {
-      this.#spare++;
+    const quietMs = this.#rounds.quietMs(now);
+    const spellMs = Math.max(LEAST_QUIET_MS, QUIET * estimator.baseline.callMs, quietMs / 4);
+    if (Math.min(quietMs, now - this.#sparedAt) > spellMs) {
       this.#sparedAt = now;
+      this.slots.resize(Math.min(this.settings.max, this.slots.running + 1));
     }
     if (!estimator.calm || this.saturated) this.#widenedAt = now;
     else if (now - this.#widenedAt >= WIDEN_MS) {
@@ -201,7 +201,6 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const ms = now - sample.startedAt;
     // A change of mind says nothing about how long an answer takes.
     const early = how === 'cut short' && ms < 2 * estimator.baseline.callMs;
-    if (how !== 'failed') this.#spare = 0;
     if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms);
     this.#rounds.end(sample, now, early ? 'failed' : how, estimator.latencyMs);
     this.#review(now);
@@ -221,7 +220,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #slotLimit(change: number): number {
     return Math.min(
       this.settings.max,
-      this.limit + this.#spare + this.#rounds.hanging + this.#streams + this.slots.abandoned + change,
+      this.limit + this.#rounds.hanging + this.#streams + this.slots.abandoned + change,
     );
   }
 
@@ -255,7 +254,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const decided: Decided = (permit, shed) =>
       permit ? this.#start(frame, permit, this.clock.now(), true) : this.#turnAway(frame, shed);
     this.enqueue(frame, waitMs, decided, now);
-    this.#backlog.joined(now, maxQueue);
+    this.#backlog.joined(frame.call, now, maxQueue);
   }
 
   #turnAway(frame: Frame, shed: boolean): void {
@@ -265,6 +264,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
       OverloadError,
       () => `shed the call: the dependency is saturated at ${limit} calls at once`,
     );
+    if (!shed) this.#backlog?.expired(frame.call);
     refusal.judged = turnedAway(shed || !!this.#backlog?.shedding);
     frame.outward(refusal);
   }

@@ -8,6 +8,8 @@ const MEMORY_LATENCIES = 100;
 /** After a change it counts as resting on this many. */
 const FRESH_CALLS = 40;
 const ROUNDS_KEPT = 32;
+const PRIOR_CALLS = 3;
+const MOST_SPREAD = 1.2;
 
 /** How long calls take when the dependency has no queue. */
 export class Baseline {
@@ -24,7 +26,8 @@ export class Baseline {
   #skew = 1;
   /** The latest readings with little queue. Their slower calls end later, and add to the mean then. */
   readonly #recent: { readonly ms: number; readonly ownMs: number; readonly times: Times }[] = [];
-  #rounds = 0;
+  /** What is assumed until answers say otherwise. `ms` is its weight, as a sum of times. */
+  #prior = { ms: 0, skew: 1, spread: 0.5 };
   #weight = 0;
   #lastAt = 0;
   #quickOnes = 0;
@@ -45,15 +48,20 @@ export class Baseline {
   }
 
   /** A short queue adds the same to every call, so it does not hide how far the mean lies above a reading. */
-  learnSpread({ ms, times, spread }: Reading): void {
+  learnSpread({ ms, times }: Reading): void {
     if (this.#recent.push({ ms, ownMs: Math.min(ms, this.ms) || ms, times }) > ROUNDS_KEPT) this.#recent.shift();
-    this.spread += (spread - this.spread) / Math.min(++this.#rounds + 1, ROUNDS_KEPT);
-    let [above, own] = [0, 0];
+    let [above, own] = [this.#prior.ms * (this.#prior.skew - 1), this.#prior.ms];
+    let [deviations, freedom] = [PRIOR_CALLS * this.#prior.spread ** 2, PRIOR_CALLS];
     for (const each of this.#recent) {
-      above += each.times.ms - each.times.answers * each.ms;
-      own += each.times.answers * each.ownMs;
+      const { ms: total, answers, logs, squares } = each.times;
+      if (answers === 0) continue;
+      above += total - answers * each.ms;
+      own += answers * each.ownMs;
+      deviations += (squares - logs ** 2 / answers) * (each.ms / each.ownMs) ** 2;
+      freedom += answers - 1;
     }
     this.#skew = own > 0 ? Math.max(1, 1 + above / own) : 1;
+    this.spread = Math.min(MOST_SPREAD, Math.sqrt(Math.max(0, deviations) / freedom));
     if (this.ms > 0) this.#set(this.ms);
   }
 
@@ -84,10 +92,9 @@ export class Baseline {
   /** The same dependency, had it become that much slower. */
   movedTo(ms: number): Baseline {
     const moved = Object.assign(new Baseline(), { spread: this.spread, load: (this.load * ms) / this.ms });
-    moved.#rounds = this.#rounds;
     moved.#skew = this.#skew;
     moved.#perSecond = this.#perSecond;
-    moved.#recent.push({ ms, ownMs: ms, times: { ms: FRESH_CALLS * ms * this.#skew, answers: FRESH_CALLS } });
+    moved.#prior = { ms: FRESH_CALLS * ms, skew: this.#skew, spread: this.spread };
     moved.#moveTo(ms);
     return moved;
   }

@@ -14,6 +14,7 @@ const BRAKE = 2.2;
 /** The same, when the load is far above the usual. */
 const SURGE_BRAKE = 1.7;
 const LEAST_BRAKE = 4;
+const UNPROVEN_MS = 4_000;
 
 // These are in calls' times.
 /** For this long after a hold, a slowdown is taken for its return. */
@@ -36,6 +37,8 @@ export class Estimator {
   #evidence: Evidence | undefined;
   /** Set while calls are slower than usual and it is not yet known why. */
   #brake: { readonly load: number; readonly ms: number; limit: number } | undefined;
+  #relieved = false;
+  #heldSince = -Infinity;
   #heldAt = -Infinity;
   /** Set while a higher latency, `ms`, is taken for the baseline in place of an `earlier` one. */
   #trial: { readonly earlier: Baseline; readonly ms: number; readonly until: number; strikes: number } | undefined;
@@ -53,6 +56,11 @@ export class Estimator {
   /** Whether it is known that sending more would bring no more answers. */
   get saturated(): boolean {
     return this.#sure || this.#starved !== undefined;
+  }
+
+  /** Whether that is beyond doubt: holding back has helped, or has gone on for long. */
+  provenAt(now: number): boolean {
+    return this.saturated && (this.#relieved || now - this.#heldSince > Math.max(UNPROVEN_MS, 3 * this.latencyMs));
   }
 
   /** Whether nothing speaks against sending more. */
@@ -137,7 +145,8 @@ export class Estimator {
     const { readings } = evidence;
     const slowTwice = readings.length >= 2 && this.slowdown >= SLOW;
     const sure = evidence.showsQueue || (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
-    const suspect = slowTwice && evidence.hint === 'queue' && reading.ms > 1.1 * (before as Reading).ms;
+    const suspect =
+      slowTwice && evidence.hint === 'queue' && (readings.length >= 3 || reading.ms > 1.1 * (before as Reading).ms);
     if (!sure && evidence.showsNone) this.#accept(evidence, now);
     else if (sure || suspect) this.#hold(reading, now, sure);
     else if (evidence.spanMs > SETTLED * this.latencyMs) this.#accept(evidence, now);
@@ -161,6 +170,8 @@ export class Estimator {
 
   #hold(reading: Reading, now: number, sure: boolean): void {
     if (sure) this.#confirm(reading);
+    this.#relieved = false;
+    this.#heldSince = now;
     this.#knee = new Knee();
     this.#brake = undefined;
     this.#whileHolding(this.#knee, reading, now);
@@ -174,6 +185,7 @@ export class Estimator {
       this.#accept(evidence, now);
       return;
     }
+    this.#relieved ||= this.#sure && this.slowdown < 2.5 && !this.#trial;
     const heavier = evidence?.unrelieved();
     if (heavier) {
       this.#tryBaseline(meanMs(heavier), now);
@@ -210,6 +222,8 @@ export class Estimator {
   #tryBaseline(ms: number, now: number): void {
     this.#trial = { earlier: this.#trial?.earlier ?? this.baseline, ms, until: now + TRIAL * ms, strikes: 0 };
     this.baseline = this.baseline.movedTo(ms);
+    this.#relieved = false;
+    this.#heldSince = now;
     this.slowdown = 1;
   }
 

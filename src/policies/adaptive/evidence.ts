@@ -7,9 +7,10 @@ const REMEMBERED = 40;
 /** Even many calls read no closer than this, as a share of their latency. */
 const LEAST_ERROR = 0.07;
 
-const LEAST_TELLING_SPREAD = 0.3;
+/** It takes this much to tell anything from the spread. */
+const TELLING = { slowdown: 2.2, calls: 14, spread: 0.1 };
 
-type Usual = Pick<Baseline, 'ms' | 'spread' | 'isSurge'>;
+type Usual = Pick<Baseline, 'ms' | 'spread' | 'isSurge' | 'slowdownOf'>;
 
 /** The power of the load with which the latency grows: 1 for a queue, and 0 for none. */
 export interface Slope {
@@ -37,7 +38,7 @@ export class Evidence {
 
   /** From the first reading to the last. */
   get spanMs(): number {
-    return (this.readings.at(-1)?.at ?? 0) - (this.readings[0]?.at ?? 0);
+    return spanOf(this.readings);
   }
 
   /**
@@ -45,12 +46,20 @@ export class Evidence {
    * alike; slower work leaves them as unlike as they were. A longer way to the dependency looks like a queue, though.
    */
   get hint(): 'queue' | 'own' | undefined {
-    const { ms, spread } = this.#usual;
-    const slow = this.readings.filter((reading) => reading.ms > 3 * ms).slice(-8);
-    if (slow.length >= 2 && spread >= LEAST_TELLING_SPREAD) {
-      const kept = slow.reduce((sum, reading) => sum + reading.spread, 0) / slow.length / spread;
-      if (kept > 0.7) return 'own';
-      if (kept < 0.4) return 'queue';
+    const usual = this.#usual;
+    let [calls, kept, inQueue] = [0, 0, 0];
+    for (const reading of this.readings.slice(1).slice(-8)) {
+      const slowdown = usual.slowdownOf(reading.ms);
+      if (slowdown < TELLING.slowdown) continue;
+      calls += reading.calls;
+      kept += (reading.calls * reading.spread) / usual.spread;
+      inQueue += reading.calls / slowdown;
+    }
+    if (calls >= TELLING.calls && usual.spread >= TELLING.spread) {
+      // 0 is what a queue would leave of the spread, and 1 all of it.
+      const share = (kept - inQueue) / (calls - inQueue);
+      if (share > 0.55) return 'own';
+      if (share < 0.25) return 'queue';
     }
     return this.#surge ? 'queue' : undefined;
   }
@@ -58,9 +67,10 @@ export class Evidence {
   /** Whether the latency has followed the load. A dependency that has become slower all at once moves only the first. */
   get showsQueue(): boolean {
     const { hint } = this;
-    const trustsFirst = this.#surge && hint === 'queue' && this.readings.length >= 3;
-    const { value, error } = this.slope(this.readings.slice(trustsFirst ? 0 : 1));
-    return value > 0.45 && value > (hint === 'own' ? 4 : hint ? 2.5 : 3) * error;
+    const later = this.slope(this.readings.slice(1));
+    const rises = ({ value, error }: Slope, errors: number): boolean => value > 0.45 && value > errors * error;
+    if (hint !== 'queue') return rises(later, hint ? 4 : 3);
+    return rises(later, 2.5) || (this.#surge && rises(later, 1.2) && rises(this.slope(this.readings), 3));
   }
 
   /** Whether slower work explains the latest readings far better than a queue does. */
@@ -72,10 +82,16 @@ export class Evidence {
 
   /** Whether it has stayed the same while the load changed. */
   get showsNone(): boolean {
-    const { readings } = this;
-    const [mostSlope, mostError] = this.hint === 'queue' ? [0.35, 0.15] : [0.6, 0.35];
-    const isFlat = ({ value, error }: Slope): boolean => value + 1.5 * error < mostSlope && error < mostError;
-    return [readings, readings.slice(1)].some((some) => some.length >= 3 && isFlat(this.slope(some)));
+    const { readings, hint } = this;
+    const later = readings.slice(1);
+    if (hint === 'queue') {
+      const steady = this.#steadyTail(later);
+      const { value, error } = this.slope(steady);
+      return steady.length >= 4 && spanOf(steady) > meanMs(steady) && Math.abs(value) + error < 0.35;
+    }
+    const isFlat = ({ value, error }: Slope): boolean =>
+      value + 1.5 * error < 0.6 && error < 0.35 && (hint === 'own' || value > -0.2 - error);
+    return [readings, later].some((some) => some.length >= 3 && isFlat(this.slope(some)));
   }
 
   /**
@@ -83,22 +99,42 @@ export class Evidence {
    * takes a while to drain, whatever this one does.
    */
   unrelieved(): readonly Reading[] | undefined {
-    const last = this.readings.at(-1) as Reading;
-    const heavy = this.readings.filter(({ load }) => load > 1.8 * last.load + 2).slice(-4);
-    const since = (heavy.at(-1)?.at ?? Infinity) + (this.hint === 'own' ? 1 : 2) * last.ms;
-    const light = this.readings.filter(({ at }) => at > since);
+    const own = this.hint === 'own';
+    const readings = own ? this.readings : this.#steadyTail(this.readings);
+    const last = readings.at(-1) as Reading;
+    const heavy = readings.filter(({ load }) => load > 1.8 * last.load + 2).slice(-4);
+    const light = readings.filter(({ at }) => at > (heavy.at(-1)?.at ?? Infinity) + (own ? 1 : 2) * last.ms);
     if (light.length < 2) return undefined;
     const { value, error } = this.slope([...heavy, ...light]);
-    const [before, after] = [meanMs(heavy), meanMs(light)];
-    if (this.hint === 'own') return value < 0.3 ? heavy : undefined;
-    const steady = [after, last.ms].every((ms) => ms > 0.75 * before && ms < 1.33 * before);
-    return steady && value + error < 0.3 ? heavy : undefined;
+    return value + (own ? 0 : error) < 0.3 ? heavy : undefined;
+  }
+
+  /** The latest readings, as far back as they agree within their noise. A queue that others share keeps moving. */
+  #steadyTail(readings: readonly Reading[]): readonly Reading[] {
+    const variance = this.#varianceOf(readings.slice(-8));
+    let [floor, ceiling, from] = [0, Infinity, readings.length];
+    for (; from > 0; from--) {
+      const { ms, calls } = readings[from - 1] as Reading;
+      const margin = Math.exp(0.05 + 2.2 * Math.sqrt(variance / calls));
+      [floor, ceiling] = [Math.max(floor, ms / margin), Math.min(ceiling, ms * margin)];
+      if (floor > ceiling) break;
+    }
+    return readings.slice(from);
+  }
+
+  /** Of one call's time. The spread that a queue would leave counts as one more reading's. */
+  #varianceOf(readings: readonly Reading[]): number {
+    const usual = this.#usual;
+    const expected = usual.spread / Math.sqrt(Math.max(1, usual.slowdownOf(readings.at(-1)?.ms ?? 0)));
+    return readings.reduce((sum, { spread }) => sum + spread ** 2, expected ** 2) / (readings.length + 1);
   }
 
   /** By least squares on the logarithms, with each reading weighed by how exact it is. */
   slope(readings: readonly Reading[]): Slope {
     const variance =
-      readings.reduce((sum, { spread }) => sum + spread ** 2, this.#usual.spread ** 2) / (readings.length + 1);
+      this.hint === 'queue'
+        ? this.#varianceOf(readings)
+        : Math.max(this.#varianceOf(readings), this.#usual.spread ** 2 / 2);
     let [weights, x, y, xx, xy] = [0, 0, 0, 0, 0];
     for (const { load, ms, calls } of readings) {
       const weight = 1 / ((1.7 * variance) / calls + LEAST_ERROR ** 2);
@@ -115,6 +151,8 @@ export class Evidence {
       : { value: 0, error: Infinity };
   }
 }
+
+const spanOf = (readings: readonly Reading[]): number => (readings.at(-1)?.at ?? 0) - (readings[0]?.at ?? 0);
 
 export const meanMs = (readings: readonly Reading[]): number =>
   readings.reduce((sum, { ms, calls }) => sum + ms * calls, 0) / readings.reduce((sum, { calls }) => sum + calls, 0);

@@ -11,6 +11,9 @@ export type Ending = 'answered' | 'cut short' | 'failed';
 export interface Times {
   ms: number;
   answers: number;
+  /** The sums of their logarithms, and of the squares of those. */
+  logs: number;
+  squares: number;
 }
 
 /** What some calls that were admitted together showed. */
@@ -44,7 +47,7 @@ export class Round {
   /** Its running calls no longer count as load. */
   writtenOff = false;
   read = false;
-  readonly total: Times = { ms: 0, answers: 0 };
+  readonly total: Times = { ms: 0, answers: 0, logs: 0, squares: 0 };
   #timed = 0;
   #lastTimedAt = 0;
   #ended = 0;
@@ -82,6 +85,9 @@ export class Round {
     if (how === 'answered' && !this.writtenOff) {
       this.total.ms += ms;
       this.total.answers++;
+      const log = Math.log(Math.max(LEAST_MS, ms));
+      this.total.logs += log;
+      this.total.squares += log ** 2;
     }
     this.#times[place] = how === 'failed' ? Number.NaN : Math.max(LEAST_MS, ms);
     if (how === 'failed') this.#timed--;

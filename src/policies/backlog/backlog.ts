@@ -1,3 +1,4 @@
+import type { Call } from '../../core/call.js';
 import type { Judgement } from '../../core/fault.js';
 import type { Clock, Timer } from '../../runtime/clock.js';
 import { neutralContext } from '../../runtime/host.js';
@@ -25,6 +26,8 @@ export interface Holdup {
   readonly latencyMs: number;
   /** Whether sending more is known to bring no more answers. */
   readonly saturated: boolean;
+  /** Whether that is certain enough to give up on calls. */
+  readonly mayShed: boolean;
   /** How many waiters will soon be let go all at once. */
   readonly batch: number;
   /** Called now and then while calls wait. */
@@ -39,6 +42,7 @@ export class Backlog {
   readonly #growth = new Growth();
   /** Calls that joined, less those whose turn came. Those that were shed stay in it. */
   #unserved = 0;
+  readonly #outOfTime = new WeakSet<Call>();
   #observedAt = -Infinity;
   #timer: Timer | undefined;
 
@@ -49,15 +53,20 @@ export class Backlog {
   }
 
   get shedding(): boolean {
-    return this.#growth.lasting && this.#holdup.saturated;
+    return this.#growth.lasting && this.#holdup.mayShed;
   }
 
   /** A call has joined the queue. */
-  joined(now: number, maxQueue: number): void {
-    this.#unserved++;
+  joined(call: Call, now: number, maxQueue: number): void {
+    if (!this.#outOfTime.delete(call)) this.#unserved++;
     if (this.#slots.queued > maxQueue) this.#slots.leastWanted?.turnAway(true);
     this.#review(now);
     if (!this.#timer) neutralContext.runInAsyncScope(() => this.#arm());
+  }
+
+  /** A call's time ran out in the queue. If it is tried again, that is no new demand. */
+  expired(call: Call): void {
+    this.#outOfTime.add(call);
   }
 
   /** When not all can be served, the newest caller is the most likely to still be there for the answer. */

@@ -18,6 +18,7 @@ const MAX_BURST_MS = 2_000;
 export class Lane implements Holdup {
   readonly latencyMs = 0;
   readonly saturated = true;
+  readonly mayShed = true;
   readonly hold = new Hold();
   readonly rate: Rate;
   readonly slots: Slots<QueuedCall>;

@@ -165,13 +165,14 @@ export class Pacer extends SinglePolicy<PacerOptions, object, Ticket> {
     const { slots } = lane;
     new QueuedCall(frame, slots, waitMs, decided, now);
     if (slots.queued === 1) lane.release();
-    lane.backlog.joined(now, LONGEST_QUEUE);
+    lane.backlog.joined(frame.call, now, LONGEST_QUEUE);
     this.emit?.({ type: 'queue', queued: slots.queued, data: frame.call.options.data });
   }
 
   #turnAway(frame: Frame, lane: Lane, shed: boolean, heldMs: number): void {
     const why = lane.whyAt(this.clock.now()) ?? 'the dependency asked for a pause in such calls';
     const refusal = this.refusal(frame, RateLimitError, () => `held the call back: ${why}`, heldMs || undefined);
+    if (!shed) lane.backlog.expired(frame.call);
     refusal.judged = turnedAway(shed, heldMs);
     frame.outward(refusal);
   }
