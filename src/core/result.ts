@@ -104,8 +104,16 @@ export function causeOf(result: Result): unknown {
 }
 
 export function codeOf(result: Result): unknown {
-  if (result.ok) return undefined;
-  return result.code ?? (result.error as { code?: unknown } | undefined)?.code;
+  return result.ok ? undefined : (result.code ?? fieldOf(result.error, 'code'));
+}
+
+/** Work may throw anything, even what throws when it is read, and its caller must still get it back. */
+export function fieldOf(thrown: unknown, name: string): unknown {
+  try {
+    return (thrown as Record<string, unknown> | undefined)?.[name];
+  } catch {
+    return undefined;
+  }
 }
 
 /** Whether a policy turned the call away, here or in a nested call, so that the dependency never saw it. */

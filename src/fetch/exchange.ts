@@ -186,8 +186,8 @@ export class Exchange implements Errand {
     }
     const error = new HttpStatusError(url.origin, status, headers);
     if (!judged && !isFaultStatus(response)) judged = judgeByDefault({ ok: true, value: response }, wallTime);
-    if (judged) settled.set(error, judged);
     judged ??= judgeByDefault({ ok: false, error }, wallTime);
+    settled.set(error, judged);
 
     this.#setFault({ response });
     this.#traceable = judged.kind === 'throttled' && !response.redirected;

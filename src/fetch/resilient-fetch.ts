@@ -3,7 +3,9 @@ import { callRules, define } from '../commands/command.js';
 import type { Definition } from '../commands/definition.js';
 import { asRegistry, type CommandRegistry, createRegistry, type Registry } from '../commands/registry.js';
 import type { Section } from '../commands/settings/shape.js';
+import { TIMEOUT } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import { codeOf, isRefusal } from '../core/result.js';
 import type { CallOptions, Context, Outcome, Policy } from '../core/types.js';
 import type { FallbackContext } from '../policies/fallback.js';
 import { timeout } from '../policies/timeout.js';
@@ -63,8 +65,12 @@ const { priority, cost, data } = callRules;
 const send = ({ signal }: Context, exchange: Exchange, url: URL): Promise<Answered> => exchange.send(url, signal);
 
 const classifiersOf = ({ classify = [] }: ResilientFetchOptions): Classify[] => [classify].flat() as Classify[];
-/** A response is judged by its exchange, since only a stand-in for it reaches the command. */
-const ofErrors = (classify: Classify) => (outcome: Outcome) => (outcome.ok ? undefined : classify(outcome));
+/**
+ * A response is judged by its exchange, since only a stand-in for it reaches the command. An endpoint's own timeouts
+ * and refusals come to the command around it as errors, and are not the network's.
+ */
+const ofErrors = (classify: Classify) => (outcome: Outcome) =>
+  outcome.ok || codeOf(outcome) === TIMEOUT || isRefusal(outcome) ? undefined : classify(outcome);
 
 function routesOf(name: string, settings: Section, options: ResilientFetchOptions): Routes {
   const registry = asRegistry(options.registry);

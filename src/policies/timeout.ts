@@ -3,7 +3,7 @@ import { TIMEOUT, TimeoutError } from '../core/errors.js';
 import type { Hooks, TimeoutEvent } from '../core/events.js';
 import type { Frame } from '../core/frame.js';
 import { callback, oneOf, positive } from '../core/options.js';
-import { type Failure, LazyFailure, type Result } from '../core/result.js';
+import { type Failure, fieldOf, LazyFailure, type Result } from '../core/result.js';
 import { SinglePolicy, type Spec } from '../core/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../core/types.js';
 
@@ -37,7 +37,7 @@ const timeoutSpec: Spec<TimeoutOptions, typeof defaults> = {
 
 /** Node's own APIs and axios answer an abort with an error of their own instead of the signal's reason. */
 function isCancellation(result: Result): boolean {
-  const name = !result.ok && (result.error as Error | undefined)?.name;
+  const name = !result.ok && fieldOf(result.error, 'name');
   return name === 'AbortError' || name === 'CanceledError';
 }
 

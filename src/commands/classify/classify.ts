@@ -1,5 +1,6 @@
 import { FAULT_KINDS, type FaultKind, type Judgement } from '../../core/fault.js';
 import { callback, either, finiteNonNegative, invalid, type Rule, rule, show } from '../../core/options.js';
+import { fieldOf } from '../../core/result.js';
 import type { Outcome } from '../../core/types.js';
 import { ignore, isThenable } from '../../runtime/host.js';
 import { networkKind } from './network.js';
@@ -23,27 +24,30 @@ export function kindOfStatus(status: number): FaultKind {
   return status < 500 || status === 501 || status === 505 || status === 511 ? 'caller' : 'failed';
 }
 
-/** A response, or what a client's error holds of one. */
-interface Answer {
-  readonly status?: unknown;
-  readonly statusCode?: unknown;
-  readonly headers?: unknown;
-  readonly response?: unknown;
+/** What the work gave may throw when it is read, and then says nothing. */
+function ifReadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }
 
 /** axios, ky and got keep the response on their errors; the OpenAI SDK's errors have its status and headers. */
 function judgeAnswer(thing: unknown, wallTime: number): Judgement | undefined {
-  for (const answer of [Object(Object(thing).response), Object(thing)] as Answer[]) {
-    const status = [answer.statusCode, answer.status].find((each) => typeof each === 'number');
-    if (status === undefined || status < 400 || status > 599) continue;
-    return { kind: kindOfStatus(status), status, retryAfterMs: retryAfterMs(answer.headers, wallTime) };
+  for (const answer of [fieldOf(thing, 'response'), thing]) {
+    const status = [fieldOf(answer, 'statusCode'), fieldOf(answer, 'status')].find((each) => typeof each === 'number');
+    if (status === undefined || !(status >= 300 && status < 600)) continue;
+    const askedMs = ifReadable(() => retryAfterMs(fieldOf(answer, 'headers'), wallTime));
+    return { kind: kindOfStatus(status), status, retryAfterMs: askedMs };
   }
   return undefined;
 }
 
 /** The judgement of a fault that no `classify` spoke for: an error, or a value that `failWhen` picked. */
 export function judgeByDefault(outcome: Outcome, wallTime: number): Judgement {
-  if (!outcome.ok) return judgeAnswer(outcome.error, wallTime) ?? { kind: networkKind(outcome.error) ?? 'failed' };
+  if (!outcome.ok)
+    return judgeAnswer(outcome.error, wallTime) ?? { kind: ifReadable(() => networkKind(outcome.error)) ?? 'failed' };
   // Whoever picks a 404 as a fault wants it treated as one.
   const judged = judgeAnswer(outcome.value, wallTime);
   return judged?.kind === 'throttled' ? judged : { ...judged, kind: 'failed' };

@@ -33,20 +33,23 @@ interface NetworkError {
   readonly message?: unknown;
   readonly code?: unknown;
   readonly syscall?: unknown;
+  readonly type?: unknown;
   readonly cause?: unknown;
   readonly errors?: unknown;
 }
 
 /** The kind of the error, or of its nearest cause that has one. */
 export function networkKind(error: unknown, depth = 0): FaultKind | undefined {
-  const { name, message, code, syscall, cause, errors } = Object(error) as NetworkError;
+  const { name, message, code, syscall, type, cause, errors } = Object(error) as NetworkError;
   if (depth > MAX_DEPTH) return undefined;
   // One failure for each address of the host.
   if (Array.isArray(errors) && errors.length > 0) {
     const [first, ...others] = errors.map((each) => networkKind(each, depth + 1));
     return others.every((kind) => kind === first) ? first : undefined;
   }
-  if (syscall === 'connect') return 'unsent';
+  if (syscall === 'connect' || syscall === 'getaddrinfo') return 'unsent';
+  // From node-fetch, which older versions of the OpenAI SDK use.
+  if (type === 'max-redirect') return 'caller';
   const own = BY_MESSAGE.get(message) ?? BY_CODE.find(([, codes]) => typeof code === 'string' && codes.test(code))?.[0];
   // Clients copy the code to an error of their own, and only its cause says whether a connection was made.
   const deeper = (own ?? 'unknown') === 'unknown' && cause !== undefined ? networkKind(cause, depth + 1) : undefined;
