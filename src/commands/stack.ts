@@ -104,7 +104,12 @@ export class Stack {
     this.#budgets = undefined;
 
     const gated = force === 'open' || shedBelow !== 'none';
-    const timeout = (byDefault: boolean): Maker => (byDefault ? MAKE.defaultTimeout : MAKE.timeout);
+    // Only a fetch has limits of its own, and knows of work that they should give way to.
+    const timeout = (byDefault: boolean): Maker =>
+      byDefault && this.identity.presets ? MAKE.defaultTimeout : MAKE.timeout;
+    // If the one attempt has all the time, its limit inside the breaker does the total's job, and a hang is a fault.
+    const oneLimit =
+      !this.identity.presets && unchosen.timeoutMs && !settings.retry && !settings.hedge && !settings.rateLimit;
     const breaker = this.#fitShareable('breaker', true);
     this.members = present([
       parts.fit('cache', MAKE.cache, this.#cacheOptions(), busy),
@@ -118,7 +123,7 @@ export class Stack {
       parts.fit(
         'totalTimeout',
         timeout(unchosen.totalTimeoutMs),
-        totalTimeoutMs < Infinity && { ms: totalTimeoutMs },
+        totalTimeoutMs < Infinity && !oneLimit && { ms: totalTimeoutMs },
         busy,
       ),
       parts.fit(
@@ -172,9 +177,8 @@ export class Stack {
     if (budget === false) return options;
     const given = budget === true ? {} : (budget as object);
     if ('withdraw' in given) return { ...options, budget };
-    const { retry, unchosen } = this.settings;
     const { clock } = this.hub;
-    const tunesItself = Object.keys(given).length === 0 && !!retry && unchosen.retries;
+    const tunesItself = Object.keys(given).length === 0 && this.settings.unchosen.budget;
     const key = tunesItself ? '' : JSON.stringify(given);
     this.#budgets ??= new Map();
     const made =

@@ -119,8 +119,6 @@ const blindToHangs: Check = ({ step, outside, inside }) => {
   const [cancelledAfterMs, failsAfterMs] = [deadlineMs(outside), deadlineMs(inside)];
   const settings = settingsOf<BreakerSettings>(step);
   const code = 'breaker-blind-to-hangs';
-  // It hears a silence, whoever ends the calls.
-  if ((step as CircuitBreaker).opensByItself) return false;
   if (failsAfterMs < cancelledAfterMs) {
     return (
       !countsTimeouts(settings) && {
@@ -130,6 +128,8 @@ const blindToHangs: Check = ({ step, outside, inside }) => {
       }
     );
   }
+  // It hears a silence, whoever ends the calls.
+  if ((step as CircuitBreaker).opensByItself) return false;
   // A slow call counts only once it has ended or been cancelled.
   if (cancelledAfterMs < Infinity && (settings.slowCallMs ?? Infinity) < cancelledAfterMs) return false;
   const why =

@@ -5,6 +5,8 @@ import { headersOf } from './secrets.js';
 import { isLarge, sizeOf, Upload } from './upload.js';
 
 const MAX_KEPT_BYTES = 1024 * 1024;
+/** What a body is taken to weigh if it can be neither measured nor watched, so that a hang still ends. */
+const UNKNOWN_BYTES = 128 * 1024 * 1024;
 /** A body that takes longer to read is being produced as it goes, and the server may be waiting for its start. */
 const BODY_WAIT_MS = 50;
 
@@ -119,7 +121,10 @@ export class Outgoing {
     const input = sameUrl && (this.#cameAsRequest || body === undefined) ? request : url.href;
     if (body !== undefined) return [input, { ...init, body }, new Upload(this.#clock, sizeOf(body))];
     this.#spent = true;
-    if (sameUrl && !this.#streamed) return [input, { ...init, body: undefined }, new Upload(this.#clock, Infinity)];
+    if (sameUrl && !this.#streamed) {
+      const bytes = Number(request.headers.get('content-length')) || UNKNOWN_BYTES;
+      return [input, { ...init, body: undefined }, new Upload(this.#clock, bytes)];
+    }
     const upload = new Upload(this.#clock, 0);
     const watched = upload.watch(request.body as ReadableStream<Uint8Array>);
     return [input, { ...init, body: watched, duplex: 'half' } as RequestInit, upload];

@@ -24,6 +24,7 @@ import {
 } from './options.js';
 import { Origins } from './origins.js';
 import { Outgoing } from './outgoing.js';
+import { hasOwnSignal } from './own-signal.js';
 import { type BodyTerms, guardBody, isLasting } from './response.js';
 import { isProtected, transportsOf } from './transport.js';
 import { isHttp, parseEndpoint, parseUrl, relativePart } from './urls.js';
@@ -175,7 +176,8 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     const signal = (init?.signal === undefined ? request?.signal : init.signal) ?? undefined;
     if (!isHttp(url)) return client.transport(request ?? url.href, init ?? {});
     signal?.throwIfAborted();
-    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url, !!signal);
+    const hasSignal = !!signal && (!request || signal !== request.signal || hasOwnSignal(request));
+    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url, hasSignal);
     if (exchange.outgoing.ready) await exchange.outgoing.ready;
 
     let response: Response | undefined;

@@ -29,7 +29,7 @@ export class Upload {
   broke = false;
   readonly #clock: Clock;
 
-  /** `bytes` is the size of a body that cannot be watched, or `Infinity` if that is not known either. */
+  /** `bytes` is the size of a body that cannot be watched. */
   constructor(clock: Clock, bytes: number) {
     this.#clock = clock;
     this.until = isLarge(bytes) ? clock.now() + ATTEMPT_MS + transferMs(bytes) : -Infinity;

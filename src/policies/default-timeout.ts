@@ -4,6 +4,8 @@ import { Timeout } from './timeout.js';
 
 /** A time limit that nobody chose. It gives way to work that is known to be getting on, or to take its time. */
 export class DefaultTimeout extends Timeout {
+  readonly givesWay = true;
+
   protected override expire(frame: Frame<Branch>, ms: number): void {
     const graceMs = frame.call.errand?.graceMs;
     if (!graceMs) super.expire(frame, ms);

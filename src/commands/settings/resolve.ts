@@ -40,7 +40,7 @@ export type EffectiveSettings = {
 } & Readonly<Record<PartName, PartOptions | false>> & {
     readonly chaos: (ChaosSettings & { readonly expiresAt: number }) | false;
     /** Which of the numbers that give way to the work nobody has chosen. */
-    readonly unchosen: Readonly<Record<'timeoutMs' | 'totalTimeoutMs' | 'idleMs' | 'retries', boolean>>;
+    readonly unchosen: Readonly<Record<'timeoutMs' | 'totalTimeoutMs' | 'idleMs' | 'budget', boolean>>;
   };
 
 export interface EffectivePool {
@@ -102,9 +102,20 @@ function problemOf(command: string, name: string, options: unknown): ConfigError
 
 const isChosen = (node: Node | undefined): boolean => !!node && node.origin.from !== 'built-in' && !node.origin.preset;
 
-/** A time limit that nobody chose makes way for one that somebody did. */
-function fitTimeLimits(settings: Map<string, Node>): void {
-  const [attempt, total] = [settings.get('timeoutMs'), settings.get('totalTimeoutMs')] as [Node, Node];
+/** Whoever says how many retries there are, or gives a budget, gets the budget as it is written. */
+function tunesItsBudget(retry: Node | undefined): boolean {
+  if (!retry || retry.value === false) return false;
+  const [retries, delay, budget] = ['retries', 'delay', 'budget'].map((name) => retry.children?.get(name));
+  const budgeted = !!budget && budget.value !== true && (budget.value !== undefined || !!budget.children?.size);
+  return !isChosen(retries) && !Array.isArray(delay?.value) && !budgeted;
+}
+
+/**
+ * A time limit that nobody chose makes way for one that somebody did. `attempt` is the limit of an attempt, even if
+ * another command carries the attempts out.
+ */
+function fitTimeLimits(settings: Map<string, Node>, attempt: Node): void {
+  const total = settings.get('totalTimeoutMs') as Node;
   const [attemptMs, totalMs] = [attempt.value, total.value] as [number, number];
   if (!isChosen(total)) settings.set('totalTimeoutMs', { ...total, value: Math.max(totalMs, attemptMs) });
   else if (attempt.origin.from === 'built-in' && totalMs < Infinity) {
@@ -122,7 +133,8 @@ export function resolveCommand(identity: Identity, sources: Sources): Resolution
     { from: 'code', values: code, locked },
   ];
   const last: SettingsLayer[] = fixed ? [{ from: 'code', values: fixed }] : [];
-  const tree = merge([BUILT_IN, ...sources.commandLayers(name, group, codeLayers, idempotent ? [] : REPEATS), ...last]);
+  const layers = [BUILT_IN, ...sources.commandLayers(name, group, codeLayers, idempotent ? [] : REPEATS)];
+  const tree = merge([...layers, ...last]);
   const children = tree.children as Map<string, Node>;
   const problems: ConfigError[] = [];
   for (const setting of Object.keys(fixed ?? {})) {
@@ -138,12 +150,12 @@ export function resolveCommand(identity: Identity, sources: Sources): Resolution
     const off: Node = { origin: inCode.origin, value: false, children: undefined };
     children.set(setting, problemOf(name, setting, plainValue(inCode)) ? off : inCode);
   }
-  fitTimeLimits(children);
+  fitTimeLimits(children, (fixed?.timeoutMs ? merge(layers) : tree).children?.get('timeoutMs') as Node);
   const unchosen = {
     timeoutMs: !isChosen(children.get('timeoutMs')),
     totalTimeoutMs: !isChosen(children.get('totalTimeoutMs')),
     idleMs: !isChosen(children.get('idleMs')),
-    retries: !isChosen(children.get('retry')?.children?.get('retries')),
+    budget: tunesItsBudget(children.get('retry')),
   };
   return { tree, settings: { ...(plainValue(tree) as EffectiveSettings), unchosen }, problems };
 }
@@ -173,7 +185,7 @@ export interface SettingEntry extends Omit<Origin, 'preset'> {
 }
 
 /** The options that a policy takes from its own defaults, as far as they have a meaning beside the given ones. */
-function inheritedOptions(name: string, given: PartOptions, tunesItsBudget: boolean): PartOptions {
+function inheritedOptions(name: string, given: PartOptions, selfTuning: boolean): PartOptions {
   const spec = specOf(name);
   const all: Section = { ...mergeOptions(spec?.defaults ?? {}, given, spec?.exclusive) };
   if (name === 'breaker' && probesByItself(given)) return {};
@@ -186,20 +198,19 @@ function inheritedOptions(name: string, given: PartOptions, tunesItsBudget: bool
   if (name === 'breaker' && given.windowCalls && all.minimumCalls)
     all.minimumCalls = Math.min(all.minimumCalls as number, given.windowCalls as number);
   if (name === 'retry') Object.assign(all, { retries: retriesOf(given), fitDeadline: true });
-  if (REPEATS.includes(name as PartName)) all.budget = { ...(tunesItsBudget ? GENEROUS : budgetDefaults) };
+  if (REPEATS.includes(name as PartName)) all.budget = { ...(selfTuning ? GENEROUS : budgetDefaults) };
   return Object.fromEntries(Object.entries(all).filter(([option]) => !(option in given)));
 }
 
 /** Every value under a node, sections first and then what is in them. */
 export function entriesOf(node: Node, prefix = ''): SettingEntry[] {
-  const retry = node.children?.get('retry');
-  const tunesItsBudget = retry?.value !== false && !isChosen(retry?.children?.get('retries'));
+  const selfTuning = tunesItsBudget(node.children?.get('retry'));
   return [...(node.children ?? [])].flatMap(([name, child]): SettingEntry[] => {
     const path = prefix + name;
     const { preset: _, ...origin } = child.origin;
     if (child.value !== undefined) return [{ path, value: child.value, ...origin }];
     const given = plainValue(child) as PartOptions;
-    const inherited = inheritedOptions(path, given, tunesItsBudget);
+    const inherited = inheritedOptions(path, given, selfTuning);
     return [
       { path, value: { ...inherited, ...given }, ...origin },
       ...entriesOf(child, `${path}.`),

@@ -25,14 +25,16 @@ export function selfTuningBudget(clock: Clock): RetryBudget {
   return {
     ratio: generous.ratio,
     get available() {
-      return inForce().available;
+      return Math.min(inForce().available, generous.available);
     },
     deposit() {
       generous.deposit();
       sparing.deposit();
     },
     withdraw() {
-      const granted = inForce().withdraw();
+      // Every retry counts against the generous one too, so that its ratio is the most there can be.
+      const budget = inForce();
+      const granted = budget.available > 0 && generous.withdraw() && (budget === generous || budget.withdraw());
       if (granted) retries.add(TAKEN);
       return granted;
     },
