@@ -1,14 +1,11 @@
 import { subjectOf } from '../../core/errand.js';
-import { TIMEOUT } from '../../core/errors.js';
-import { showsLife } from '../../core/fault.js';
 import type { Frame } from '../../core/frame.js';
-import { type Failure, isRefusal, type Rest, type Result, timeOf } from '../../core/result.js';
+import type { Failure, Result } from '../../core/result.js';
 import type { Policy, Updatable } from '../../core/types.js';
 import { continuation } from '../../runtime/host.js';
-import { Circuit } from './circuit.js';
 import type { CircuitBreakerEvent, CircuitBreakerOptions } from './options.js';
 import { type CircuitState, Pass } from './phase.js';
-import { Tally } from './tally.js';
+import { Referee } from './referee.js';
 import type { Vigil } from './vigil.js';
 
 export type { CircuitState };
@@ -24,15 +21,8 @@ export interface CircuitBreakerPolicy<T = unknown>
   reset(): void;
 }
 
-/** For this long after an answer broke off, only whole ones count as successes. */
-const DOUBT_MS = 10_000;
-
-const saysNothingIll = (result: Result): boolean => showsLife(result.judged) || isRefusal(result);
-
-export class CircuitBreaker extends Circuit {
-  #successes = 0;
-  #doubtUntil = -Infinity;
-
+/** Which calls go through a circuit, at first and after a wait in a queue further in. */
+export class CircuitBreaker extends Referee {
   enter(frame: Frame<Pass>): void {
     const { phase } = this;
     if (phase.state === 'closed' && !this.vigil && !this.settings.slowCallMs) {
@@ -48,12 +38,12 @@ export class CircuitBreaker extends Circuit {
     const pass = frame.state;
     if (pass && pass === this.phase.untimed && result.ok && !result.fault && !result.rest && !this.settings.handle) {
       // The common case, which can change no state.
-      this.#successes++;
+      this.successes++;
       this.counted?.(false, false);
       this.tally.record(this.settings, this.clock, false, false, result);
     } else if (this.#collect(frame) && pass) {
       try {
-        this.#ended(frame, pass, result);
+        this.ended(frame, pass, result);
       } finally {
         if (pass.number) pass.vigil?.withdraw(pass);
         pass.call = undefined;
@@ -65,15 +55,14 @@ export class CircuitBreaker extends Circuit {
   cancel(frame: Frame<Pass>): void {
     const pass = this.#collect(frame);
     if (!pass) return;
-    if (pass.number) pass.vigil?.cancelled(pass, this.#hadMs(pass));
-    else if (this.#isSlow(pass) && !isWaiting(frame, pass)) this.#record(pass, undefined, undefined, frame);
+    this.cancelled(frame, pass);
     pass.call = undefined;
   }
 
   flow({ state: pass }: Frame<Pass>): void {
     if (!pass || pass.firstItemAt !== undefined || pass.startedAt === Infinity) return;
     pass.firstItemAt = this.clock.now();
-    if (pass.vigil && pass.phase.state !== 'half-open') this.#began(pass);
+    if (pass.vigil && pass.phase.state !== 'half-open') this.began(pass);
   }
 
   callQueued(frame: Frame<Pass>, waiter: Frame): void {
@@ -93,7 +82,7 @@ export class CircuitBreaker extends Circuit {
       place,
       since: pass.wait?.since ?? this.clock.now(),
       attempts: frame.call.attempts,
-      successes: this.#successes,
+      successes: this.successes,
     };
   }
 
@@ -101,7 +90,7 @@ export class CircuitBreaker extends Circuit {
     const pass = frame.state;
     if (!pass?.wait) return undefined;
     pass.wait.place.cancel();
-    pass.wait.successes = this.#successes;
+    pass.wait.successes = this.successes;
     const refusal = this.#recheck(frame, pass);
     if (refusal) return refusal;
     pass.startedAt = this.clock.now();
@@ -109,10 +98,7 @@ export class CircuitBreaker extends Circuit {
     return undefined;
   }
 
-  // For a breaker that shares its state with others.
-
-  /** Told of each call that counts while the circuit is closed. */
-  protected counted?(fault: boolean | undefined, slow: boolean): void;
+  /** For a breaker that shares its state with others. */
   protected mayProbe?(): boolean;
 
   /** Gives the call a pass, or gives its refusal. */
@@ -131,7 +117,7 @@ export class CircuitBreaker extends Circuit {
     const { phase, vigil } = this;
     const pass = new Pass(phase, now, vigil, vigil && call);
     if (phase.state === 'half-open') phase.probes.add(pass);
-    if (phase.state !== 'closed') call.probing = true;
+    if (phase.state !== 'closed') call.probing = pass.probe = true;
     if (vigil) {
       this.clock.stalls?.watch();
       vigil.sent(pass, !call.errand?.unhurried);
@@ -165,65 +151,10 @@ export class CircuitBreaker extends Circuit {
     const pass = frame.state;
     frame.state = undefined;
     pass?.wait?.place.cancel();
+    // Its retry is an ordinary call, unless it is let in as a probe again.
+    if (pass?.probe) frame.call.probing = false;
     if (pass?.phase.state === 'half-open') pass.phase.probes.delete(pass);
     return pass;
-  }
-
-  #ended(frame: Frame, pass: Pass, result: Result): void {
-    if (frame.branch.cancelled) return;
-    const fault = frame.isFault(result, this.settings.handle, saysNothingIll);
-    if (fault && !result.ok && result.code === TIMEOUT && this.#excuses(frame, pass, result)) return;
-    if (!fault && !(result.ok && !result.judged)) {
-      // An error that is no fault says nothing either way, unless it is the dependency's own answer.
-      if (pass.vigil && showsLife(result.judged) && !pass.passed) this.#record(pass, false, result, frame);
-    } else if (pass.vigil && pass.firstItemAt !== undefined) this.#finished(pass, fault, result);
-    else if (result.ok && result.rest && !fault) this.#follow(pass, result.rest);
-    else {
-      if (fault) this.#doubtUntil = -Infinity;
-      this.#record(pass, fault, result, frame);
-    }
-  }
-
-  /** Whether the time ran out here: in a stall, mostly in a queue, or partly so while the dependency answered other calls. */
-  #excuses(frame: Frame, pass: Pass, timeout: Failure): boolean {
-    const { wait, startedAt, firstItemAt } = pass;
-    if (timeout.stalled || !wait || firstItemAt !== undefined) return !!timeout.stalled;
-    const mostlyWaited = startedAt - wait.since > this.clock.now() - startedAt;
-    return isWaiting(frame, pass) || mostlyWaited || wait.successes !== this.#successes;
-  }
-
-  #follow(given: Pass, rest: Rest): void {
-    const pass = given.startedAt === Infinity ? new Pass(given.phase, Infinity) : given;
-    if (this.settings.slowCallMs) pass.firstItemAt = this.clock.now();
-    this.#began(pass);
-    rest.whenOver((result) => this.#finished(pass, !result.ok, result));
-  }
-
-  /** The start of an answer is a success, unless answers have lately been breaking off. */
-  #began(pass: Pass): void {
-    if (this.clock.now() < this.#doubtUntil) pass.vigil?.heard(pass);
-    else {
-      this.#record(pass, false);
-      pass.passed = true;
-    }
-  }
-
-  #finished(pass: Pass, fault: boolean, result: Result): void {
-    this.#doubtUntil = fault ? this.clock.now() + DOUBT_MS : -Infinity;
-    if (pass.passed && (!fault || (pass.vigil && pass.phase.state !== 'half-open'))) return;
-    if (!pass.number) pass.vigil?.sent(pass, false);
-    this.#record(pass, fault, result);
-  }
-
-  #hadMs({ startedAt }: Pass): number {
-    return this.clock.now() - startedAt - (this.clock.stalls?.since(startedAt) ?? 0);
-  }
-
-  #isSlow({ startedAt, firstItemAt }: Pass): boolean {
-    const { slowCallMs } = this.settings;
-    if (!slowCallMs) return false;
-    const ms = (firstItemAt ?? this.clock.now()) - startedAt;
-    return ms >= slowCallMs && ms - (this.clock.stalls?.since(startedAt) ?? 0) >= slowCallMs;
   }
 
   /** A probe that hangs must not block the next for ever. One that is a flowing stream has shown enough. */
@@ -233,51 +164,11 @@ export class CircuitBreaker extends Circuit {
       if (this.clock.now() - pass.startedAt < this.breakMs) return;
       probes.delete(pass);
       if (pass.firstItemAt === undefined) continue;
-      this.#record(pass, false);
+      this.record(pass, false);
       pass.passed = true;
     }
   }
-
-  /** `fault` is unset for a slow call that was cancelled. */
-  #record(pass: Pass, fault: boolean | undefined, result?: Result, frame?: Frame): void {
-    const { phase } = this;
-    const data = frame?.call.options.data;
-    if (fault === false) this.#successes++;
-    if (pass.vigil && pass.phase.state !== 'half-open') {
-      if (pass.vigil === this.vigil) this.#tell(pass.vigil, pass, !!fault, result, data);
-      return;
-    }
-    if (pass.phase !== phase) return;
-    const slow = this.#isSlow(pass);
-    const closed = phase.state === 'closed';
-    if (closed) this.counted?.(fault, slow);
-    const reason = closed
-      ? this.tally.record(this.settings, this.clock, fault, slow, fault ? undefined : result)
-      : (fault || slow) && 'probe';
-    if (reason) this.open({ reason, result, fault, data });
-    else if (!closed && !pass.passed && ++phase.passed >= this.settings.probes) {
-      this.tally = new Tally();
-      this.tally.record(this.settings, this.clock, false, false);
-      this.close();
-    }
-  }
-
-  #tell(vigil: Vigil, pass: Pass, fault: boolean, result: Result | undefined, data: unknown): void {
-    const { state } = this.phase;
-    const now = timeOf(result, this.clock);
-    if (state === 'closed') this.counted?.(fault, false);
-    if (fault) {
-      const why = vigil.failed(pass, now, result?.ok === false && result.code === TIMEOUT);
-      if (why && state === 'closed') this.open({ reason: 'faults', why, result, fault, data });
-      return;
-    }
-    const over = vigil.answered(pass, result?.judged ? undefined : (pass.firstItemAt ?? now) - pass.startedAt);
-    if (over && state === 'open' && this.probesByItself) this.close();
-  }
 }
-
-/** Whether the work has not been started since the call joined a queue. */
-const isWaiting = ({ call }: Frame, { wait }: Pass): boolean => wait?.attempts === call.attempts;
 
 /**
  * Stops calling a dependency that keeps failing or has gone silent, and lets probes through to see when it is back.

@@ -28,7 +28,7 @@ export interface Trip {
   readonly data?: unknown;
 }
 
-/** A breaker's states, and the changes between them. What calls do to them is `CircuitBreaker`'s part. */
+/** A breaker's states, and the changes between them. What calls do to them is `Referee`'s part. */
 export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof breakerDefaults, Pass> {
   protected phase: Phase = phaseOf('closed');
   /** Judges calls by the thresholds, if there are any. */
@@ -70,6 +70,11 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
     return this.breakLeftMs > 0;
   }
 
+  /** How long an open circuit has had no call. One that probes by itself cannot close without one. */
+  get unusedMs(): number {
+    return this.probesByItself && this.phase.state === 'open' ? (this.vigil as Vigil).unusedMs(this.clock.now()) : 0;
+  }
+
   isolate(): void {
     const refusing = this.#refusing;
     this.#stop('isolated');
@@ -80,6 +85,13 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
     this.tally = new Tally();
     this.vigil = this.#newVigil();
     if (this.phase.state !== 'closed') this.close();
+  }
+
+  /** Closes because the dependency was found well elsewhere. What the vigil has learned of it still holds. */
+  protected recover(): void {
+    this.tally = new Tally();
+    if (this.phase.state !== 'closed') this.close();
+    else this.vigil?.closed(this.clock.now());
   }
 
   protected get breakLeftMs(): number {

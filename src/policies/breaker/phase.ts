@@ -25,6 +25,10 @@ export class Pass implements Sighting {
   declare term: number;
   /** Unset once it has ended, so that a vigil keeps nothing of it alive. */
   declare call: Call | undefined;
+  /** Who made it and what for, if an ending may still come after the call. */
+  declare kept?: Subject | undefined;
+  /** Let in by a circuit that was not closed. */
+  declare probe?: true;
   declare firstItemAt?: number;
   /** Already counted as a success, though its end was still to come. */
   declare passed?: true;
@@ -40,7 +44,7 @@ export class Pass implements Sighting {
   }
 
   get subject(): Subject | undefined {
-    return this.call && subjectOf(this.call);
+    return this.call ? subjectOf(this.call) : this.kept;
   }
 }
 

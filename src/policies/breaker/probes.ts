@@ -24,6 +24,10 @@ export class Probes {
     this.dueAt = this.#nextAfter(lastCallAt);
   }
 
+  get lastUsedAt(): number {
+    return Math.max(this.openedAt, this.#lastCallAt);
+  }
+
   /** Says whether this call may go. `answerMs` is time enough for an answer. */
   admit(now: number, answerMs: number): boolean {
     const idleMs = now - this.#lastCallAt;

@@ -38,6 +38,11 @@ export class Vigil {
     return Math.max(0, (this.#probes?.dueAt ?? now) - now);
   }
 
+  /** How long an open circuit has had no call. */
+  unusedMs(now: number): number {
+    return now - (this.#probes?.lastUsedAt ?? now);
+  }
+
   /** Work that is known to take its time is no `witness` of silence. */
   sent(call: Sighting, witness: boolean): void {
     const now = call.startedAt;

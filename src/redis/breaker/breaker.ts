@@ -109,6 +109,8 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     // A silence has no faults to count, and is as strong a sign as a run of them.
     if (event.type === 'break' && event.reason === 'silence')
       for (let fault = 0; fault < this.#run; fault++) this.counted(true, false);
+    // The probe's answer ends the run that this process has reported, or one fault elsewhere would complete it.
+    if (event.type === 'reset' && this.vigil && this.#known?.state !== 'open') this.counted(false, false);
     if (event.type === 'break' && event.reason !== 'probe') this.sync();
     else if (this.#known?.state !== 'open') return;
     else if (event.type === 'break') this.#tell('failed');
@@ -186,7 +188,7 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     this.#following = true;
     if (state === 'open') this.openFor(breakMs, leftMs);
     else if (state === 'isolated') super.isolate();
-    else super.reset();
+    else this.recover();
     this.#following = false;
   }
 }
