@@ -81,7 +81,12 @@ export class CommandRegistry implements Registry {
 
   health(options: HealthOptions = {}): Health {
     checkOptions('health', options, { requires: names });
-    return healthOf(this.snapshot(), this.hub.closed, options.requires ?? []);
+    const { stacks, watched } = this.catalog;
+    const unusedMs = (name: string): number => {
+      const breakers = watched.get(name)?.breakers ?? [stacks.get(name)?.breaker ?? []].flat();
+      return Math.min(...breakers.filter(({ state }) => state === 'open').map((breaker) => breaker.unusedMs));
+    };
+    return healthOf(this.snapshot(), this.hub.closed, options.requires ?? [], unusedMs);
   }
 
   override(target: Target, settings: object): ConfigureResult {

@@ -16,10 +16,20 @@ export interface Health {
   readonly reasons: readonly string[];
 }
 
-export function healthOf({ commands, groups, alerts }: Snapshot, closed: boolean, requires: readonly string[]): Health {
+/** An open circuit that has had no call for this long is waiting for one to probe with, as a half-open one is. */
+const UNUSED_MS = 5_000;
+
+/** `unusedMs` says how long a command's open circuit has had no call. */
+export function healthOf(
+  { commands, groups, alerts }: Snapshot,
+  closed: boolean,
+  requires: readonly string[],
+  unusedMs: (command: string) => number,
+): Health {
   const open = Object.values(commands).filter(({ state }) => isOpen(state));
   // A process that is out of service gets no calls, so one of them could never be the probe.
-  const isOut = ({ state }: CommandSnapshot): boolean => isOpen(state) && state !== 'half-open';
+  const isOut = ({ name, state }: CommandSnapshot): boolean =>
+    isOpen(state) && state !== 'half-open' && !(state === 'open' && unusedMs(name) >= UNUSED_MS);
   const lacking = requires.some((name) => {
     const members = groups[name]?.commands.flatMap((each) => commands[each] ?? []) ?? [];
     // Endpoints stand in for each other.
