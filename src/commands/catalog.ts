@@ -3,7 +3,7 @@ import type { Hub } from './hub.js';
 import { Pool } from './pool.js';
 import { sameSettings } from './settings/layers.js';
 import { type Identity, resolveCommand, resolvePool } from './settings/resolve.js';
-import { ConfigError, newSection, type Section } from './settings/shape.js';
+import { ConfigError, keptSection, newSection, type Section } from './settings/shape.js';
 import { type Scope, type Source, Sources } from './settings/sources.js';
 import { Stack } from './stack.js';
 import type { Watched } from './watched.js';
@@ -42,8 +42,11 @@ export class Catalog {
       this.pools.get(identity.pool) ?? this.#draining.get(identity.pool) ?? new Pool(this.#hub, identity.pool);
     this.#draining.delete(pool.name);
     this.pools.set(pool.name, pool);
-    if (Object.keys(poolCode).length > 0) pool.claims.set(name, newSection(pool.claims.get(name) ?? {}, poolCode));
-    const code = newSection(pool.code, poolCode);
+    if (Object.keys(poolCode).length > 0) {
+      pool.claims ??= new Map();
+      pool.claims.set(name, newSection(pool.claims.get(name) ?? {}, poolCode));
+    }
+    const code = keptSection(newSection(pool.code, poolCode));
     const inUse = pool.users.loop + pool.users.threads > 0;
     const firstOfKind = !known && ++pool.users[identity.inWorker ? 'threads' : 'loop'] === 1;
     if (inUse) this.#recode(pool, code);
@@ -69,11 +72,11 @@ export class Catalog {
     if (users.loop + users.threads === 0) {
       this.pools.delete(pool.name);
       void threads?.close();
-      claims.clear();
+      claims?.clear();
       pool.code = newSection();
       this.#draining.set(pool.name, pool);
       for (const each of this.#draining.values()) if (!each.busy) this.#draining.delete(each.name);
-    } else if (claims.delete(name)) this.#recode(pool, newSection(...claims.values()));
+    } else if (claims?.delete(name)) this.#recode(pool, newSection(...claims.values()));
     return this.stacks.delete(name);
   }
 

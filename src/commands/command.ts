@@ -22,7 +22,7 @@ import type { Pool } from './pool.js';
 import { asRegistry, type Registry, registryRule } from './registry.js';
 import type { Role } from './settings/resolve.js';
 import { commandFields, poolFields } from './settings/schema.js';
-import { newSection, read, type Section, section } from './settings/shape.js';
+import { keptSection, newSection, read, type Section, section } from './settings/shape.js';
 import type { CommandSettings, PoolSettings } from './settings/types.js';
 
 /** What only code can say about a command, besides its functions. */
@@ -167,11 +167,11 @@ export function define(options: object, { reveal, ...role }: Role & Pick<Behavio
     pool: poolName,
     idempotent,
     inWorker: !!inPool,
-    code: newSection(code),
+    code: keptSection(code),
     classifies: idempotent === false && !!classify,
     ...role,
   };
-  const stack = asRegistry(registry).catalog.define(identity, newSection(poolCode));
+  const stack = asRegistry(registry).catalog.define(identity, keptSection(poolCode));
   const behaviour = { fallback, cacheKey, ignore, failWhen, classify, repeatThrottled, reveal };
   return new Definition(stack, { work: inPool?.(stack.pool) ?? work, ...behaviour });
 }

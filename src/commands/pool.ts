@@ -29,7 +29,7 @@ export interface Threads {
 export class Pool {
   readonly name: string;
   /** What the definitions of its commands say about it, by command. */
-  readonly claims = new Map<string, Section>();
+  claims: Map<string, Section> | undefined;
   /** All of the claims together. */
   code: Section = newSection();
   settings!: EffectivePool;

@@ -41,7 +41,9 @@ const MAKE = {
   injectResult: maker(InjectResult),
 };
 
-const present = (members: readonly (Member | false | undefined)[]): Member[] => members.filter((member) => !!member);
+/** The copy drops the spare room that `filter` leaves. */
+const present = (members: readonly (Member | false | undefined)[]): Member[] =>
+  members.filter((member) => !!member).slice();
 
 /** The policies under one command's name, with their state. Every definition of that name calls through it. */
 export class Stack {

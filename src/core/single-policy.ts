@@ -110,7 +110,8 @@ export abstract class SinglePolicy<Options extends CommonOptions, Defaults exten
   on(listener: (event: never) => unknown): Unsubscribe {
     check(this.#owner, 'a listener', listener, callback);
     const entry = { listener: listener as Listener };
-    this.#listen([...this.#listeners, entry]);
+    // A spread would leave room for sixteen more.
+    this.#listen(this.#listeners.concat(entry));
     return disposable(() => this.#listen(this.#listeners.filter((other) => other !== entry)));
   }
 

@@ -16,6 +16,10 @@ export interface Criteria {
   readonly reveal?: ((result: Result) => Result) | undefined;
 }
 
+const SEES_ALL: Skips = { enter: true, success: false };
+const SEES_ERRORS: Skips = { enter: true, success: true };
+const NONE: readonly Classify[] = [];
+
 /** Marks what the work gave, once and next to it, so that every policy outside agrees on what kind of fault it is. */
 export class Judge extends Observer {
   readonly skips: Skips;
@@ -25,9 +29,9 @@ export class Judge extends Observer {
   constructor(name: string, clock: Clock, criteria: Criteria) {
     super(name, clock);
     const { failWhen, classify, reveal } = criteria;
-    this.skips = { enter: true, success: !failWhen && !classify && !reveal };
+    this.skips = failWhen || classify || reveal ? SEES_ALL : SEES_ERRORS;
     this.#criteria = criteria;
-    this.#classifiers = [classify ?? []].flat();
+    this.#classifiers = classify ? [classify].flat() : NONE;
   }
 
   exit(frame: Frame, given: Result): void {

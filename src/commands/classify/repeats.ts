@@ -17,8 +17,16 @@ export function mayRepeat(fault: Result, { idempotent, repeatThrottled }: Consen
   return kind === 'unsent' || kind === 'conflict' || (kind === 'throttled' && repeatThrottled);
 }
 
-/** The terms on which a command's work runs again. */
+const errands: Errand[] = [];
+
+/** The terms on which a command's work runs again. They hold no state, so commands share them. */
 export function errandOf(consent: Consent): Errand {
+  const index = Number(consent.idempotent) + 2 * Number(consent.repeatThrottled);
+  errands[index] ??= newErrand(consent);
+  return errands[index];
+}
+
+function newErrand(consent: Consent): Errand {
   return {
     overlaps: consent.idempotent,
     after: (fault: Result): Again => ({

@@ -41,8 +41,11 @@ export interface Histogram {
 export const newHistogram = (): Histogram => ({ count: 0, sumMs: 0, minMs: 0, maxMs: 0, first: 0, buckets: [] });
 
 function addToBucket(histogram: Histogram, bucket: number, count: number): void {
+  if (histogram.buckets.length === 0) {
+    histogram.first = bucket;
+    histogram.buckets = [0];
+  }
   const { buckets } = histogram;
-  if (buckets.length === 0) histogram.first = bucket;
   for (; bucket < histogram.first; histogram.first--) buckets.unshift(0);
   while (bucket - histogram.first >= buckets.length) buckets.push(0);
   (buckets[bucket - histogram.first] as number) += count;

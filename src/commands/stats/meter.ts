@@ -87,7 +87,7 @@ export class Meter {
       this.#startedAt ??= now;
       this.#expire(slice);
       period = newPeriod(slice);
-      this.#recent.push(period);
+      this.#recent = this.#recent.concat(period);
     }
     (period.counts[counter] as number)++;
     if (latencyMs !== undefined) addDuration(period.histogram, latencyMs);

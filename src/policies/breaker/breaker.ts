@@ -3,6 +3,7 @@ import type { Frame } from '../../core/frame.js';
 import type { Failure, Result } from '../../core/result.js';
 import type { Policy, Updatable } from '../../core/types.js';
 import { continuation } from '../../runtime/host.js';
+import { List } from '../../runtime/list.js';
 import type { CircuitBreakerEvent, CircuitBreakerOptions } from './options.js';
 import { type CircuitState, Pass } from './phase.js';
 import { Referee } from './referee.js';
@@ -69,6 +70,7 @@ export class CircuitBreaker extends Referee {
     if (!frame.state) return;
     // The untimed pass is every call's.
     const pass = frame.state.startedAt === Infinity ? new Pass(frame.state.phase, Infinity) : frame.state;
+    this.waiting ??= new List();
     const place = this.waiting.add(
       continuation(() => {
         const refusal = place.list && waiter.current && this.#recheck(frame, pass);

@@ -3,7 +3,7 @@ import type { BreakEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
 import { causeOf, type Failure, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy } from '../../core/single-policy.js';
-import { List } from '../../runtime/list.js';
+import type { List } from '../../runtime/list.js';
 import { type BackoffDefaults, backoffMs } from '../backoff.js';
 import {
   type BreakerSettings,
@@ -39,7 +39,7 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
   probesByItself = probesByItself(this.given);
   protected breakMs = 0;
   /** Turns away, each in its own context, the calls that wait in queues further in. */
-  protected readonly waiting = new List<() => void>();
+  protected waiting: List<() => void> | undefined;
   /** Breaks since the circuit was last closed. */
   #breaks = 0;
   #openedAt = 0;
@@ -169,7 +169,7 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
 
   #stop(state: 'open' | 'isolated'): void {
     this.phase = phaseOf(state);
-    for (let place = this.waiting.first; place; place = place.next) place.value();
+    for (let place = this.waiting?.first; place; place = place.next) place.value();
   }
 
   #newVigil(): Vigil | undefined {

@@ -58,4 +58,10 @@ export interface Wait {
   successes: number;
 }
 
-export const phaseOf = (state: CircuitState): Phase => ({ state, probes: new Set(), passed: 0 });
+const NO_PROBES: Set<Pass> = /* @__PURE__ */ new Set();
+
+export const phaseOf = (state: CircuitState): Phase => ({
+  state,
+  probes: state === 'half-open' ? new Set() : NO_PROBES,
+  passed: 0,
+});

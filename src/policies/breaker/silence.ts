@@ -1,5 +1,5 @@
 /** One call that hangs is bad luck. */
-const WITNESSES = 3;
+export const WITNESSES = 3;
 const LEAST_SILENCE_MS = 2_000;
 /** Before the first answer, a caller who left sooner than this is taken to have changed their mind. */
 const LEAST_PATIENCE_MS = 50;

@@ -3,7 +3,7 @@ import { roughly } from '../../core/words.js';
 import type { Clock } from '../../runtime/clock.js';
 import { FaultRun } from './fault-run.js';
 import { meanGap, Probes } from './probes.js';
-import { Silence } from './silence.js';
+import { Silence, WITNESSES } from './silence.js';
 import { Suspects } from './suspects.js';
 
 /** A call as a vigil knows it. */
@@ -27,7 +27,7 @@ export class Vigil {
   readonly run = new FaultRun();
   readonly #silence = new Silence();
   /** The latest witnesses of silence. */
-  readonly #witnesses: Sighting[] = [];
+  readonly #witnesses = new Array<Sighting | undefined>(WITNESSES);
   #suspects: Suspects | undefined;
   #probes: Probes | undefined;
   #gapMs = 0;
@@ -105,7 +105,7 @@ export class Vigil {
 
   /** The witnesses of a silence are suspects like calls that failed. */
   opened(now: number, silent: boolean): void {
-    if (silent) for (const { subject } of this.#witnesses) this.#suspect(subject, now);
+    if (silent) for (const witness of this.#witnesses) this.#suspect(witness?.subject, now);
     this.#probes ??= new Probes(now, this.#gapMs, this.#lastCallAt ?? now);
   }
 
