@@ -40,6 +40,8 @@ export interface Failure {
   readonly judged?: Judgement | undefined;
   /** For a timeout: much of the time went by while this process was stalled. */
   readonly stalled?: boolean;
+  /** For a timeout: how long it allowed. */
+  readonly allowedMs?: number;
 }
 
 /** An {@link Outcome} as the layers see it. */

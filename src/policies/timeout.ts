@@ -86,7 +86,7 @@ export class Timeout extends SinglePolicy<TimeoutOptions, typeof defaults, Branc
     const stalled = (this.clock.stalls?.since(startedAt) ?? 0) > ms / 4;
     this.emit?.({ type: 'timeout', ms, data: frame.call.options.data });
     const build = (): Error => new TimeoutError(`"${policy}" timed out after ${ms} ms`, { policy });
-    this.cancel(frame, Object.assign(new LazyFailure(TIMEOUT, build), { stalled }));
+    this.cancel(frame, Object.assign(new LazyFailure(TIMEOUT, build), { stalled, allowedMs: ms }));
   }
 }
 

@@ -26,6 +26,7 @@ const BY_MESSAGE: ReadonlyMap<unknown, FaultKind> = new Map([
   ['Request timed out.', 'unknown'],
 ]);
 
+const HANDSHAKE = /wrong version number|unsupported protocol|alert (handshake failure|protocol version)/;
 const MAX_DEPTH = 4;
 
 interface NetworkError {
@@ -48,6 +49,8 @@ export function networkKind(error: unknown, depth = 0): FaultKind | undefined {
     return others.every((kind) => kind === first) ? first : undefined;
   }
   if (syscall === 'connect' || syscall === 'getaddrinfo') return 'unsent';
+  // What `https` makes of a handshake that fails while the request is being written.
+  if (code === 'EPROTO' && HANDSHAKE.test(String(message))) return 'unsent';
   // From node-fetch, which older versions of the OpenAI SDK use.
   if (type === 'max-redirect') return 'caller';
   const own = BY_MESSAGE.get(message) ?? BY_CODE.find(([, codes]) => typeof code === 'string' && codes.test(code))?.[0];

@@ -47,8 +47,11 @@ export abstract class Referee extends Circuit {
   #excuses(frame: Frame, pass: Pass, timeout: Failure): boolean {
     const { wait, startedAt, firstItemAt } = pass;
     if (timeout.stalled || !wait || firstItemAt !== undefined) return !!timeout.stalled;
-    const mostlyWaited = startedAt - wait.since > this.clock.now() - startedAt;
-    return isWaiting(frame, pass) || mostlyWaited || wait.successes !== this.successes;
+    if (isWaiting(frame, pass)) return true;
+    // A wait that was over before the timeout began, or took next to none of it, left the dependency all its time.
+    const hadMs = this.clock.now() - startedAt;
+    const lostMs = Math.min(startedAt - wait.since, (timeout.allowedMs ?? Infinity) - hadMs);
+    return lostMs > hadMs || (lostMs > hadMs / 20 && wait.successes !== this.successes);
   }
 
   #follow(given: Pass, rest: Rest): void {
