@@ -34,7 +34,7 @@ describe('calling', () => {
       registry,
       run: ({ attempt, remainingMs }, a: number, b: number) => [attempt, remainingMs, a + b],
     });
-    expect(await add(2, 3)).toEqual([1, 1_000, 5]);
+    expect(await add(2, 3)).toEqual([1, 10_000, 5]);
     expect(add.name).toBe('add');
   });
 
@@ -50,10 +50,10 @@ describe('calling', () => {
     expect(run).toHaveBeenCalledTimes(1);
   });
 
-  test('a call times out after exactly one second by default, and its signal aborts', async ({ registry, clock }) => {
+  test('a call times out after exactly ten seconds by default, and its signal aborts', async ({ registry, clock }) => {
     const run = manual();
     const call = track(command({ name: 'a', registry, run })());
-    await clock.advance(999);
+    await clock.advance(9_999);
     expect(call.settled).toBe(false);
     await clock.advance(1);
     expect(call.error).toBeInstanceOf(TimeoutError);
@@ -124,7 +124,7 @@ describe('calling', () => {
       explain(a)
         .policies.map(({ kind }) => kind)
         .join(' '),
-    ).toBe('fallback cache gate timeout retry hedge circuitBreaker rateLimit timeout bulkhead bulkhead');
+    ).toBe('fallback cache gate timeout retry hedge circuitBreaker rateLimit timeout pacer bulkhead adaptiveLimit');
   });
 });
 
@@ -176,7 +176,7 @@ describe('fallbacks', () => {
   test('work that fails after its timeout causes no second fallback', async ({ registry, clock }) => {
     const [run, fallback] = [manual(), script('spare')];
     const call = command({ name: 'a', registry, run, fallback })();
-    await clock.advance(1_000);
+    await clock.advance(10_000);
     await run.run(0).reject();
     expect([await call, fallback.mock.calls.length, outcomesOf(registry, 'a')]).toEqual(['spare', 1, { timeout: 1 }]);
   });
@@ -209,7 +209,7 @@ describe('what counts as a fault', () => {
     const call = command({
       name: 'a',
       registry,
-      run: takes(clock, 5_000),
+      run: takes(clock, 50_000),
       ignore: handle(),
       fallback: () => 'spare',
     })();
@@ -244,12 +244,12 @@ describe('what counts as a fault', () => {
 });
 
 describe('its policies', () => {
-  test('the breaker opens on the twentieth failure without lag, and belongs to one command', async ({
+  test('a breaker with thresholds opens on the twentieth failure without lag, and belongs to one command', async ({
     registry,
     clock,
   }) => {
     const run = script(...Array(20).fill(boom), 'back');
-    const a = command({ name: 'a', group: 'g', registry, run });
+    const a = command({ name: 'a', group: 'g', registry, run, breaker: { failureRate: 0.5 } });
     const b = command({ name: 'b', group: 'g', registry, run: () => 'fine' });
     await times(19, a);
     expect(statsOf(registry, 'a').state).toBe('closed');
@@ -264,7 +264,7 @@ describe('its policies', () => {
 
   test('a retry has a budget unless that is lifted', async ({ registry }) => {
     const [held, free] = [script(boom), script(boom)];
-    await times(100, command({ name: 'a', registry, run: held, breaker: false, retry: { delay: 0 } }));
+    await times(100, command({ name: 'a', registry, run: held, breaker: false, retry: { retries: 3, delay: 0 } }));
     await times(100, command({ name: 'b', registry, run: free, breaker: false, retry: { delay: 0, budget: false } }));
     expect([held.mock.calls.length, free.mock.calls.length]).toEqual([210, 400]);
   });

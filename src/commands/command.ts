@@ -172,8 +172,16 @@ export function define(options: object, { reveal, ...role }: Role & Pick<Behavio
     ...role,
   };
   const stack = asRegistry(registry).catalog.define(identity, keptSection(poolCode));
-  const behaviour = { fallback, cacheKey, ignore, failWhen, classify, repeatThrottled, reveal };
-  return new Definition(stack, { work: inPool?.(stack.pool) ?? work, ...behaviour });
+  return new Definition(stack, {
+    work: inPool?.(stack.pool) ?? work,
+    fallback,
+    cacheKey,
+    ignore,
+    failWhen,
+    classify,
+    repeatThrottled,
+    reveal,
+  });
 }
 
 /** For `with`, where a setting such as `timeoutMs` would otherwise be ignored. */

@@ -29,7 +29,7 @@ test("a command's own limit refuses at once and leaves the pool to the others", 
 });
 
 test('a call waits in the queue for half its time', async ({ registry, clock }) => {
-  const a = command({ name: 'a', registry, pool: { maxConcurrent: 1 }, run: hang });
+  const a = command({ name: 'a', registry, timeoutMs: 1_000, pool: { maxConcurrent: 1 }, run: hang });
   track(a());
   const waiting = track(a());
   await clock.advance(499);
@@ -38,11 +38,8 @@ test('a call waits in the queue for half its time', async ({ registry, clock }) 
   expect(waiting.error).toBeInstanceOf(BulkheadFullError);
 });
 
-test('a burst that overfills the default pool is refused, and the breaker stays closed', async ({
-  registry,
-  clock,
-}) => {
-  const a = command({ name: 'a', registry, run: takes(clock, 200) });
+test('a burst that overfills a fixed pool is refused, and the breaker stays closed', async ({ registry, clock }) => {
+  const a = command({ name: 'a', registry, timeoutMs: 1_000, pool: { maxConcurrent: 100 }, run: takes(clock, 200) });
   for (let call = 0; call < 2_000; call++) track(a());
   expect(statsOf(registry, 'a')).toMatchObject({ running: 100, queued: 1_000 });
   await clock.runAll();
@@ -52,9 +49,9 @@ test('a burst that overfills the default pool is refused, and the breaker stays 
 
 test('ten calls that time out and go on show as abandoned, holding their slots', async ({ registry, clock }) => {
   const run = manual();
-  const a = command({ name: 'a', registry, run, pool: { maxConcurrent: 10, maxQueue: 0 } });
+  const a = command({ name: 'a', registry, run, pool: { maxConcurrent: 10, maxQueue: 0 }, breaker: false });
   for (let call = 0; call < 10; call++) track(a());
-  await clock.advance(1_000);
+  await clock.advance(10_000);
   const { commands, groups, pools } = registry.snapshot();
   for (const each of [commands.a, groups.a, pools.a])
     expect(each).toMatchObject({ running: 10, abandoned: 10, queued: 0 });

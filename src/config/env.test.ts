@@ -49,7 +49,7 @@ test('it reads process.env, and a second reading replaces the first', () => {
   configureFromEnv({ registry });
   expect(settings().timeoutMs.value).toBe(5);
   apply({ SEAWALL_DEFAULTS__TIMEOUT_MS: ' ', SEAWALL_TOKEN: 'x', SEAWALL_PORT_80_TCP: 'x', OTHER__A: '1' });
-  expect(settings().timeoutMs).toEqual({ value: 1_000, from: 'built-in' });
+  expect(settings().timeoutMs).toEqual({ value: 10_000, from: 'built-in' });
 });
 
 test('a name that matches nothing is reported', () => {

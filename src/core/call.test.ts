@@ -1,17 +1,5 @@
 import { describe, expect } from 'vitest';
-import {
-  boom,
-  caller,
-  errorOf,
-  eventsOf,
-  fail,
-  manual,
-  reason,
-  script,
-  test,
-  throws,
-  track,
-} from '../../test/support/core.js';
+import { boom, caller, eventsOf, fail, manual, reason, script, test, throws, track } from '../../test/support/core.js';
 import {
   type AnyPolicy,
   bulkhead,
@@ -56,11 +44,14 @@ describe.for<[string, (clock: VirtualClock) => AnyPolicy]>([
   });
 
   test('gives back whatever is thrown, unchanged', async ({ clock }) => {
-    const policy = make(clock) as Policy;
-    for (const error of [boom, undefined, null, 'text']) {
-      expect(await errorOf(policy.execute(throws(error), { key }))).toBe(error);
+    const { proxy, revoke } = Proxy.revocable({}, {});
+    revoke();
+    for (const error of [boom, undefined, null, 'text', proxy]) {
+      const policy = make(clock) as Policy;
+      const givesBack = (work: () => unknown) => policy.execute(work, { key }).catch((caught) => caught === error);
+      expect(await givesBack(throws(error))).toBe(true);
       await clock.advance(1_000);
-      expect(await errorOf(policy.execute(() => Promise.reject(error), { key }))).toBe(error);
+      expect(await givesBack(() => Promise.reject(error))).toBe(true);
     }
   });
 

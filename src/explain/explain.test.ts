@@ -26,15 +26,16 @@ const spare = fallback({ value: 0 });
 
 test('a command is explained with its live settings', ({ registry }) => {
   const a = command({ name: 'a', registry, run: fail, fallback: () => 0 });
-  expect(explain(a)).toMatchObject({ worstLatencyMs: 1_000, worstAttempts: 1, findings: [] });
+  expect(explain(a)).toMatchObject({ worstLatencyMs: 10_000, worstAttempts: 1, findings: [] });
   registry.configure({ commands: { a: { timeoutMs: 200, retry: { retries: 2 } } } });
   expect(String(explain(a)).split('\n')).toEqual([
     'a',
     '  1. fallback        answers after a fault',
     '  2. retry           up to 2 more attempts, under a budget',
-    '  3. circuitBreaker  opens at 50% faults of at least 20 calls in 10 s, for 5 s',
+    '  3. circuitBreaker  opens on a run of faults or on silence, until a probe is answered',
     '  4. timeout         200 ms',
-    '  5. bulkhead        100 at once, 1000 more may wait',
+    '  5. pacer           slows down when the dependency says so',
+    '  6. adaptiveLimit   finds its limit from latency',
     '  Worst-case latency: 900 ms',
     '  Worst-case requests: 3 for one call, 1.1 per call under heavy traffic',
   ]);
@@ -70,10 +71,14 @@ describe('findings', () => {
     ['fallback-inside', 'in a hedge', wrap(hedge({ delayMs: 1 }), spare)],
     ['fallback-inside', 'in a breaker', wrap(circuitBreaker(), spare, within(1))],
     ['cached-fallback', 'no when', wrap(cache({ ttlMs: 1 }), spare)],
-    ['breaker-blind-to-hangs', 'no timeout', circuitBreaker()],
+    ['breaker-blind-to-hangs', 'no timeout', circuitBreaker({ failureRate: 0.5 })],
     ['breaker-blind-to-hangs', 'slowCallMs, but no timeout', circuitBreaker({ slowCallMs: 5 })],
-    ['breaker-blind-to-hangs', 'the timeout is outside', wrap(within(10), circuitBreaker())],
-    ['breaker-blind-to-hangs', 'the outer timeout is first', wrap(within(10), circuitBreaker(), within(10))],
+    ['breaker-blind-to-hangs', 'the timeout is outside', wrap(within(10), circuitBreaker({ failureRate: 0.5 }))],
+    [
+      'breaker-blind-to-hangs',
+      'the outer timeout is first',
+      wrap(within(10), circuitBreaker({ failureRate: 0.5 }), within(10)),
+    ],
     ['breaker-blind-to-hangs', 'handle leaves it out', wrap(circuitBreaker({ handle: handle(TypeError) }), within(10))],
     ['slow-call-unreachable', 'above the timeout', wrap(circuitBreaker({ slowCallMs: 11 }), within(10))],
     ['endless-retry', 'no delay', retry({ retries: Infinity, delay: 0 })],
@@ -108,6 +113,7 @@ describe('findings', () => {
     ['a fallback for other faults', wrap(retry(), fallback({ value: 0, handle: handle(RangeError) }))],
     ['retries of different faults', wrap(retry({ handle: handle(RangeError) }), retry())],
     ['a cache that picks its values', wrap(cache({ ttlMs: 1, when: Boolean }), spare)],
+    ['a breaker that hears a silence', wrap(within(10), circuitBreaker())],
     ['a breaker that sees slow calls', wrap(within(10), circuitBreaker({ slowCallMs: 9 }))],
     ['a handle with timeouts', wrap(circuitBreaker({ handle: handle(TypeError).or(TimeoutError) }), within(10))],
     ['a handle that throws', wrap(circuitBreaker({ handle: fail }), within(10))],
@@ -119,7 +125,7 @@ describe('findings', () => {
     ['not-idempotent', { idempotent: false, retry: true }],
     ['cache-without-key', { cache: { ttlMs: 1 } }],
     ['shared-without-fleet', { breaker: { shared: true } }],
-    ['breaker-blind-to-hangs', { totalTimeoutMs: 500 }],
+    ['breaker-blind-to-hangs', { timeoutMs: 1_000, totalTimeoutMs: 500, breaker: { failureRate: 0.5 } }],
   ] as const)('%s in a command', ([code, settings], { registry }) => {
     expect(codesOf(command({ name: 'a', registry, run: fail, ...settings }))).toEqual([code]);
   });

@@ -57,7 +57,7 @@ export const FAMILIES: readonly Family[] = [
     STATES.filter((each) => each !== 'none').map((each) => [Number(each === state), { state: each }]),
   ),
   perCommand('gauge', 'command running', 'Calls at work, the abandoned ones included.', ({ running }) => running),
-  perCommand('gauge', 'command queued', 'Calls waiting in their pool.', ({ queued }) => queued),
+  perCommand('gauge', 'command queued', 'Calls waiting in their pool, or being paced.', ({ queued }) => queued),
   perCommand(
     'gauge',
     'command abandoned',

@@ -135,12 +135,12 @@ describe('in a process of its own', () => {
       const s = load();
       const hour = 3_600_000;
       const breaker = s.circuitBreaker({ consecutiveFailures: 1, breakMs: hour });
-      const slots = s.bulkhead({ maxConcurrent: 1, maxQueue: 1, queueTimeoutMs: hour, reclaimMs: hour });
+      const slots = s.bulkhead({ maxConcurrent: 2, maxQueue: 1, queueTimeoutMs: hour, reclaimMs: hour });
       const policy = s.wrap(
         s.timeout({ ms: hour }), s.cache({ ttlMs: hour }), s.rateLimit({ rate: 9, perMs: hour }),
         s.hedge({ delayMs: hour }), s.retry({ delay: hour }), breaker, slots,
       );
-      await Promise.all([1, 2].map((key) => policy.execute(async () => key, { key })));
+      await Promise.all([1, 2, 3].map((key) => policy.execute(async () => key, { key })));
       const controller = new AbortController();
       const calls = [() => Promise.reject(new Error()), () => new Promise(() => {})].map((work) =>
         policy.execute(work, { signal: controller.signal }).catch(() => {}));

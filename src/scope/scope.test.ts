@@ -99,7 +99,7 @@ describe('the request cache', () => {
 describe('the log', () => {
   test('lists calls as they end, and folds repeats on one line', async ({ clock }) => {
     const registry = createRegistry({ clock });
-    const slow = command({ name: 'slow', registry, run: hang, fallback: () => 0 });
+    const slow = command({ name: 'slow', registry, timeoutMs: 1_000, run: hang, fallback: () => 0 });
     const quick = command({ name: 'quick', registry, run: takes(clock, 5) });
     const scope = withRequestScope((own) => {
       void Promise.all([slow(), slow(), quick()]);

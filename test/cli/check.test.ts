@@ -19,9 +19,10 @@ pools: { getUser: { maxConcurrent: 8 } }`);
     err: '',
     out: `commands.getUser
   1. retry           up to 2 more attempts, under a budget
-  2. circuitBreaker  opens at 50% faults of at least 20 calls in 10 s, for 5 s
+  2. circuitBreaker  opens on a run of faults or on silence, until a probe is answered
   3. timeout         200 ms
-  4. bulkhead        8 at once, 1000 more may wait
+  4. pacer           slows down when the dependency says so
+  5. bulkhead        8 at once, 1000 more may wait
   Worst-case latency: 700 ms
   Worst-case requests: 3 for one call, 1.1 per call under heavy traffic
 
@@ -36,11 +37,11 @@ test('it finds each mistake that a file can hold', async () => {
 commands:
   longWaits: { totalTimeoutMs: 3s, retry: { retries: 3, delay: 2s } }
   longAttempts: { totalTimeoutMs: 2s, retry: { retries: 5 } }
-  noTimeout: { timeoutMs: Infinity }
-  totalFirst: { timeoutMs: 5s, totalTimeoutMs: 1s }
+  noTimeout: { timeoutMs: Infinity, breaker: { failureRate: 0.5 } }
+  totalFirst: { timeoutMs: 5s, totalTimeoutMs: 1s, breaker: { failureRate: 0.5 } }
   endless: { retry: { retries: .inf, delay: 0 } }
-  neverSlow: { breaker: { slowCallMs: 2s } }
-  lateHedge: { hedge: { delayMs: 1s } }
+  neverSlow: { breaker: { slowCallMs: 20s } }
+  lateHedge: { hedge: { delayMs: 10s } }
   longPacing: { totalTimeoutMs: 2s, rateLimit: { rate: 5, maxWaitMs: 3s } }
   incomplete: { hedge: { hedges: 2 } }
   upToCode: { cache: { ttlMs: 1s }, breaker: { shared: true }, chaos: { errorRate: 1, expiresAt: 4e12 } }
@@ -64,7 +65,7 @@ pools:
 test('a mistake can come of two layers together', async () => {
   expect(
     await codesOf(`
-defaults: { retry: { retries: 1 } }
+defaults: { timeoutMs: 1s, retry: { retries: 1 } }
 groups: { Users: { totalTimeoutMs: 500, breaker: false } }
 commands: { toString: { timeoutMs: 100 } }`),
   ).toEqual({ defaults: [], 'groups.Users': ['retries-do-not-fit'], 'commands.toString': [] });

@@ -39,7 +39,7 @@ test('--json prints six figures for each variant, the same in every process', { 
 test('the table has a row for each variant, and their mistakes under it', async () => {
   const { code, out } = await seawall(
     'simulate',
-    file(`${SMALL}variants: { plain: , bad: { hedge: { delayMs: 2s } } }`),
+    file(`${SMALL}variants: { plain: , bad: { hedge: { delayMs: 20s } } }`),
   );
   expect([code, out]).toEqual([
     0,
@@ -47,7 +47,7 @@ test('the table has a row for each variant, and their mistakes under it', async 
 plain    1,000  100.00%           1.00  10 ms  10 ms         -
 bad      1,000  100.00%           1.00  10 ms  10 ms         -
 
-! bad: The hedge waits 2 s, but the first attempt times out after 1 s. Set delayMs near the dependency's p95.
+! bad: The hedge waits 20 s, but the first attempt times out after 10 s. Set delayMs near the dependency's p95.
 `,
   ]);
 });

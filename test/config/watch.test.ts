@@ -106,7 +106,7 @@ test('a bad, empty, huge or missing file changes nothing and is reported once; {
   }
   await pause(LULL_MS);
   write('a.yaml', '{}');
-  await becomes(100, 1_000);
+  await becomes(100, 10_000);
   expect(errors).toEqual(changes.map(([, message]) => expect.stringContaining(message)));
 });
 
@@ -139,7 +139,7 @@ test('at the start a missing or bad file rejects, and an empty one is watched', 
   await expect(watch(write('a.yaml', timeoutOf(-1)))).rejects.toThrow('commands.get.timeoutMs must be');
   await watch(write('a.yaml', ''));
   write('a.yaml', timeoutOf(200));
-  await becomes(1_000, 200);
+  await becomes(10_000, 200);
 });
 
 test('an entry that matches no command is reported, and applies once there is one', async () => {

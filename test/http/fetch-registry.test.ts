@@ -63,5 +63,5 @@ test('a setting that is the job of the other command is refused, with the cure',
 test('two clients of one name must agree when they are made', ({ registry }) => {
   resilientFetch({ name: 'api', registry });
   resilientFetch({ name: 'api', registry });
-  expect(() => resilientFetch({ name: 'api', registry, timeoutMs: 5 })).toThrow('timeoutMs was 10000 and is now 5');
+  expect(() => resilientFetch({ name: 'api', registry, timeoutMs: 5 })).toThrow('timeoutMs was undefined and is now 5');
 });

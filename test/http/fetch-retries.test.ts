@@ -56,7 +56,7 @@ describe('faults', () => {
 
   test('with the server down, 200 calls a second send at most 1.2 requests each', async () => {
     const send = vi.fn(async () => new Response(null, { status: 503 }));
-    const { fetch, clock } = virtualClient({ fetch: send, retry: undefined, breaker: false });
+    const { fetch, clock } = virtualClient({ fetch: send, retry: { retries: 3 }, breaker: false, pacing: false });
     for (let call = 0; call < 2_000; call++) {
       track(fetch('http://a.test'));
       await clock.advance(5);

@@ -34,6 +34,7 @@ async function traffic(registry: Registry, clock: VirtualClock): Promise<void> {
     name: 'a',
     group: 'g',
     registry,
+    timeoutMs: 1_000,
     totalTimeoutMs: 300,
     retry: { retries: 1, delay: 0 },
     run: (_, work: () => unknown) => work(),

@@ -9,6 +9,7 @@ import { boom, caller, collect, reason } from '../support/core.js';
 
 const NAMES = ['a', 'b'] as const;
 const ignored = new RangeError('ignored');
+const answers = [404, 409, 429, 503].map((status) => Object.assign(new Error('answered'), { status }));
 const ms = fc.integer({ min: 1, max: 120 });
 const few = fc.integer({ min: 1, max: 4 });
 const priority = fc.constantFrom('high', 'normal', 'low' as const);
@@ -19,7 +20,8 @@ const settings: fc.Arbitrary<CommandSettings> = fc.record(
     timeoutMs: fc.oneof(ms, fc.constant(Infinity)),
     totalTimeoutMs: ms.map((each) => each * 3),
     idleMs: ms,
-    breaker: offOr(fc.record({ consecutiveFailures: few, breakMs: ms })),
+    breaker: offOr(fc.record({ consecutiveFailures: few, breakMs: ms }, { requiredKeys: [] })),
+    pacing: fc.boolean(),
     force: fc.constantFrom('none', 'none', 'none', 'closed', 'open' as const),
     retry: offOr(fc.record({ retries: few, delay: fc.nat(30) })),
     hedge: offOr(fc.record({ delayMs: fc.nat(60) })),
@@ -44,7 +46,7 @@ const call = fc.record({
   key: fc.option(fc.nat(1), { nil: undefined, freq: 2 }),
   workMs: fc.nat(100),
   fallbackMs: fc.nat(40),
-  ending: fc.constantFrom('value', 'value', 'bad', boom, ignored),
+  ending: fc.constantFrom('value', 'value', 'bad', boom, ignored, ...answers),
   heedsSignal: fc.boolean(),
   abortAfterMs: fc.option(fc.nat(100), { nil: undefined, freq: 2 }),
 });
@@ -116,6 +118,7 @@ async function play(steps: readonly Step[], graceMs: number | undefined): Promis
 
   const made = { a: 0, b: 0 };
   const endings: unknown[] = [];
+  let askedForLess = false;
   let stopListening: (() => void) | undefined;
   for (const { afterMs, action } of steps) {
     await clock.advance(afterMs);
@@ -123,6 +126,7 @@ async function play(steps: readonly Step[], graceMs: number | undefined): Promis
       const { name, priority, abortAfterMs } = action.call;
       const { signal, abort } = caller();
       made[name]++;
+      askedForLess ||= [429, 503].includes(Object(action.call.ending).status);
       const answer =
         name === 'a' ? a.with({ signal, priority })(action.call) : collect(b.with({ signal, priority })(action.call));
       answer
@@ -146,7 +150,9 @@ async function play(steps: readonly Step[], graceMs: number | undefined): Promis
     const { commands, pools } = registry.snapshot();
     for (const each of [commands.a, commands.b])
       if (!each || each.abandoned > each.running) problems.push('the gauges disagree');
-    expect((commands.a?.queued ?? 0) + (commands.b?.queued ?? 0)).toBe(pools.g?.queued);
+    // A command's queue also has the calls that are being paced.
+    const paced = (commands.a?.queued ?? 0) + (commands.b?.queued ?? 0) - (pools.g?.queued ?? 0);
+    expect(askedForLess ? Math.min(0, paced) : paced).toBe(0);
   }
   const closing = graceMs === undefined ? undefined : registry.shutdown({ graceMs });
   await clock.runAll();
@@ -155,7 +161,7 @@ async function play(steps: readonly Step[], graceMs: number | undefined): Promis
   expect(problems).toEqual([]);
   expect(endings).toHaveLength(made.a + made.b);
   const known = (ending: unknown): boolean =>
-    ['answered', boom, ignored, reason].includes(ending as never) ||
+    ['answered', boom, ignored, reason, ...answers].includes(ending as never) ||
     ending instanceof SeawallError ||
     (!!closing && ending instanceof DOMException);
   expect(endings.filter((ending) => !known(ending))).toEqual([]);

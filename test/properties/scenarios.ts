@@ -18,6 +18,7 @@ export const layer = fc.oneof(
     slowCallMs: maybe(someMs),
     faults,
   }),
+  kind('selfTuningBreaker', { breakMs: maybe(ms), faults }),
   kind('timeout', { ms: someMs, idleMs: maybe(someMs), strategy: fc.constantFrom('pessimistic', 'optimistic') }),
   kind('bulkhead', { maxConcurrent: upTo(2), maxQueue: fc.nat(3), queueTimeoutMs: maybe(ms) }),
   kind('rateLimit', { rate: upTo(3), perMs: someMs, maxWaitMs: ms }),

@@ -66,11 +66,13 @@ test('every slot, token, probe, source and listener comes back', () =>
     // A slot that had to be reclaimed would have taken a minute.
     expect(clock.now()).toBeLessThan(60_000);
     await clock.advance(20);
+    const probesByItself = layers.some((each) => each.type === 'selfTuningBreaker' && each.breakMs === undefined);
     for (const [index, each] of layers.entries()) {
       if (each.type !== 'rateLimit') continue;
       const { tokens, queued } = members[index] as RateLimitPolicy;
       expect([Math.round(tokens * 1e6) / 1e6, queued]).toEqual([each.rate, 0]);
     }
+    if (probesByItself) await clock.advance(5_000);
     // Racing attempts can refuse each other.
     if (!layers.some((each) => each.type === 'custom' || each.type === 'hedge')) {
       expect(await world.callHealthy()).toBe('healthy');

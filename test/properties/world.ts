@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import * as seawall from '../../src/index.js';
+import type { Vigil } from '../../src/policies/breaker/vigil.js';
 import { VirtualClock } from '../../src/testing/index.js';
 import type { CallPlan, Layer, Scenario } from './scenarios.js';
 
@@ -199,6 +200,8 @@ export class World {
       }
       case 'circuitBreaker':
         return seawall.circuitBreaker({ ...options, minimumCalls: 2 });
+      case 'selfTuningBreaker':
+        return onTheBrink(seawall.circuitBreaker(options));
       case 'bulkhead':
         return this.#bulkhead(options as seawall.BulkheadOptions);
       case 'cache': {
@@ -236,4 +239,11 @@ export class World {
         return seawall.hedge(options as seawall.HedgeOptions);
     }
   }
+}
+
+/** Gives it all but the last fault of a run, since a scenario has too few calls to make a whole one. */
+function onTheBrink(breaker: seawall.CircuitBreakerPolicy): seawall.CircuitBreakerPolicy {
+  const { run } = (breaker as unknown as { vigil: Vigil }).vigil;
+  for (let fault = 0; fault < 7; fault++) run.failed(run.sent(), 0);
+  return breaker;
 }

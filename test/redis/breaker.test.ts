@@ -47,7 +47,12 @@ const settle = () => sleep(1_300);
 describe.each(CLIENTS)('with %s', (kind) => {
   test('faults too few for any one member open the circuit for all', async ({ world }) => {
     const reasons: string[] = [];
-    const breakers = await breakersOf(world, 3, { onBreak: ({ reason }) => reasons.push(reason) }, kind);
+    const breakers = await breakersOf(
+      world,
+      3,
+      { minimumCalls: 20, onBreak: ({ reason }) => reasons.push(reason) },
+      kind,
+    );
     await Promise.all([failTimes(breakers[0], 10), failTimes(breakers[1], 10)]);
     await eventually(() => states(breakers)).toEqual(['open', 'open', 'open']);
     expect(reasons).toEqual(['fleet', 'fleet', 'fleet']);
@@ -92,7 +97,7 @@ describe.concurrent('the circuit stays closed for the others', () => {
   });
 
   test('when the pooled calls are one short of minimumCalls', async ({ world }) => {
-    const breakers = await breakersOf(world, 2, {});
+    const breakers = await breakersOf(world, 2, { minimumCalls: 20 });
     await Promise.all([failTimes(breakers[0], 10), failTimes(breakers[1], 9)]);
     await settle();
     expect(states(breakers)).toEqual(['closed', 'closed']);

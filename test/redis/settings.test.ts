@@ -68,7 +68,7 @@ test('undo and reset act in every member, with an event', async ({ world }) => {
     'fleet undo',
     'fleet reset',
   ]);
-  expect([setting('timeoutMs'), setting('priority'), await work()]).toEqual([1_000, 'low', 'done']);
+  expect([setting('timeoutMs'), setting('priority'), await work()]).toEqual([10_000, 'low', 'done']);
 });
 
 describe('two operators', () => {

@@ -73,6 +73,8 @@ export async function createWorkload(registry) {
   const retried = command({
     ...local,
     name: 'retried',
+    // The others have thresholds; this one and the endpoints tune themselves.
+    breaker: true,
     retry: { retries: 2, delay: { baseMs: 1 } },
     totalTimeoutMs: 150,
   });
@@ -127,7 +129,6 @@ export async function createWorkload(registry) {
     endpoints,
     timeoutMs: 300,
     idleMs: 100,
-    breaker,
     retry: { delay: 1 },
     pool: { maxConcurrent: 16 },
   });

@@ -35,7 +35,15 @@ function setUp(pool: CommandCommonOptions['pool'] = { threads: 1 }) {
   const registry = createRegistry({ clock });
   onTestFinished(async () => void (await registry.shutdown({ graceMs: 0 })));
   const define = (name: string, module: URL | string = WORK, more: CommandCommonOptions = {}) =>
-    command({ name, group: 'Work', pool, registry, run: inWorker(module, { export: name }), ...more });
+    command({
+      name,
+      group: 'Work',
+      pool,
+      registry,
+      timeoutMs: 1_000,
+      run: inWorker(module, { export: name }),
+      ...more,
+    });
   const gauges = () => registry.snapshot().pools.Work;
   return { clock, registry, define, gauges };
 }

@@ -32,7 +32,7 @@ test("faults are injected where the dependency's would be", async ({ clock }) =>
   const registry = createRegistry({ clock, allowChaos: true });
   const expiresAt = clock.wallTime() + 60_000;
   const work = timed(clock);
-  const slow = command({ name: 'slow', registry, run: work, chaos: { delayMs: 2_000, expiresAt } });
+  const slow = command({ name: 'slow', registry, run: work, timeoutMs: 1_000, chaos: { delayMs: 2_000, expiresAt } });
   const odd = command({
     name: 'odd',
     registry,

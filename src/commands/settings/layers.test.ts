@@ -2,6 +2,7 @@ import { describe, expect } from 'vitest';
 import { heard, statsOf, test, times } from '../../../test/support/commands.js';
 import { boom, errorOf, fail, hang, manual, script, track, warnings } from '../../../test/support/core.js';
 import { RateLimitError, TimeoutError } from '../../index.js';
+import { LONGEST_QUEUE } from '../../policies/backlog/backlog.js';
 import { ConfigError, command, hystrixDefaults } from '../index.js';
 
 describe('layers', () => {
@@ -10,10 +11,11 @@ describe('layers', () => {
     const report = Object.entries(registry.settings('a'));
     expect(new Set(report.map(([, setting]) => setting?.from))).toEqual(new Set(['built-in']));
     expect(Object.fromEntries(report.map(([path, setting]) => [path, setting?.value]))).toMatchObject({
-      timeoutMs: 1_000,
+      timeoutMs: 10_000,
       totalTimeoutMs: Infinity,
       idleMs: Infinity,
-      breaker: { failureRate: 0.5, minimumCalls: 20, windowMs: 10_000, breakMs: 5_000, probes: 1 },
+      breaker: {},
+      pacing: true,
       force: 'none',
       retry: false,
       hedge: false,
@@ -21,14 +23,14 @@ describe('layers', () => {
       cache: false,
       requestCache: true,
       maxConcurrent: Infinity,
-      fallbackMaxConcurrent: 1_000,
+      fallbackMaxConcurrent: Infinity,
       fallbackEnabled: true,
       priority: 'normal',
       shedBelow: 'none',
       statsWindowMs: 10_000,
       chaos: false,
-      'pool.maxConcurrent': 100,
-      'pool.maxQueue': 1_000,
+      'pool.maxConcurrent': 'adaptive',
+      'pool.maxQueue': LONGEST_QUEUE,
       'pool.keepAliveMs': 60_000,
     });
   });

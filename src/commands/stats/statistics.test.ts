@@ -77,7 +77,7 @@ describe('counts', () => {
   });
 
   test('refusals count in the rate, but do not make a dead dependency look fast', async ({ registry, clock }) => {
-    const a = command({ name: 'a', registry, run: hang, breaker: { consecutiveFailures: 1 } });
+    const a = command({ name: 'a', registry, run: hang, timeoutMs: 1_000, breaker: { consecutiveFailures: 1 } });
     track(a());
     await clock.advance(1_000);
     await times(19, a);
@@ -119,7 +119,7 @@ describe('counts', () => {
     const run = (context: Context, ms: number) => takes(clock, ms)(context);
     const [a, b] = [
       command({ name: 'a', group: 'g', registry, run }),
-      command({ name: 'b', group: 'g', pool: 'p', registry, run }),
+      command({ name: 'b', group: 'g', pool: 'p', registry, timeoutMs: 1_000, run }),
     ];
     for (const call of [a(10), a(10), a(10), b(5_000)]) track(call);
     await clock.runAll();

@@ -47,8 +47,8 @@ test.for<[string, CircuitBreakerOptions, string]>([
   ['the third fault in a row', { consecutiveFailures: 3 }, 'xxx'],
   ['faults in a row since the last success', { consecutiveFailures: 3 }, 'xx.xx.xxx'],
   ['a streak, whatever the rate', { consecutiveFailures: 2, minimumCalls: 2, slowCallMs: 100 }, '.x.x.xx'],
-  ['the twentieth call, by default', {}, 'x'.repeat(20)],
-  ['half the calls, by default', {}, '.'.repeat(11) + 'x'.repeat(11)],
+  ['the twentieth call, by default', { failureRate: 0.5 }, 'x'.repeat(20)],
+  ['half the calls, by default', { minimumCalls: 20 }, '.'.repeat(11) + 'x'.repeat(11)],
   ['reaching failureRate', { failureRate: 0.25, minimumCalls: 2 }, '......xx'],
   ['a fault and never a success', { minimumCalls: 4 }, 'xxx.x'],
   ['the last windowCalls', { windowCalls: 4, failureRate: 0.75 }, 'xx..xx.x'],
@@ -71,9 +71,9 @@ test('the first call through a default breaker may fail', async () => {
 });
 
 test.for([
-  [9_999, {}, 'open'],
-  [10_000, {}, 'closed'],
-  [86_400_000, {}, 'closed'],
+  [9_999, { failureRate: 0.5 }, 'open'],
+  [10_000, { failureRate: 0.5 }, 'closed'],
+  [86_400_000, { failureRate: 0.5 }, 'closed'],
   [499, { windowMs: 500 }, 'open'],
   [500, { windowMs: 500 }, 'closed'],
   [86_400_000, { windowMs: Infinity }, 'open'],
