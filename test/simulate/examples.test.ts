@@ -14,16 +14,14 @@ test('a retry storm outlives its trigger, and each protection shortens it', slow
   expect(between(naive, 'sentPerSecond', 20_000, 90_000) / 600).toBeCloseTo(4, 1);
   expect(naive?.recoveryMs).toBeNull();
   expect(budget?.recoveryMs).toBeGreaterThan(15_000);
-  expect(breaker?.recoveryMs).toBeGreaterThan(1_000);
-  expect(breaker?.recoveryMs).toBeLessThan(6_000);
-  expect(pool?.recoveryMs).toBeLessThan(1_000);
+  for (const quick of [breaker, pool]) expect(quick?.recoveryMs).toBeLessThan(1_000);
 });
 
 test('of a slow dependency, only the adaptive pool keeps the third that can be served', slow, async () => {
-  const { adaptive, ...others } = await run('slow-dependency');
-  expect(between(adaptive, 'successRate', 25_000, 48_000)).toBeGreaterThan(0.3);
+  const { adaptive, defaults, ...others } = await run('slow-dependency');
   for (const other of Object.values(others)) expect(between(other, 'successRate', 25_000, 48_000)).toBeLessThan(0.15);
   expect(others.unprotected?.recoveryMs).toBeGreaterThan(20_000);
+  for (const each of [adaptive, defaults]) expect(between(each, 'successRate', 25_000, 48_000)).toBeGreaterThan(0.3);
 });
 
 test('hedging halves a slow tail for a tenth more load, and its budget holds in the incident', slow, async () => {

@@ -113,7 +113,8 @@ variants: ${variants}`;
   });
 
   test('leaves the other variants without the configuration', async () => {
-    expect((await run('{ a: {} }')).a?.amplification).toBeLessThan(0.1);
+    // The default breaker opens, and then every seventh call is a probe.
+    expect((await run('{ a: {} }')).a?.amplification).toBeLessThan(1 / 7);
   });
 
   test('reports settings of the file that are incomplete', async () => {

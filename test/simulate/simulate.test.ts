@@ -83,7 +83,7 @@ describe('incidents', () => {
 
   test('requests that hang are answered when the incident ends', async () => {
     const result = await runOne(
-      { timeoutMs: 10_000, pool: { maxConcurrent: 1_000 } },
+      { timeoutMs: 10_000, breaker: false, pool: { maxConcurrent: 1_000 } },
       { incidents: [{ fromMs: 2_000, toMs: 5_000, latencyMs: Infinity }] },
     );
     expect([between(result, 'successRate', 2_000, 4_000), between(result, 'successRate', 4_100, 9_000)]).toEqual([
@@ -95,7 +95,7 @@ describe('incidents', () => {
     const recovery = async (skipsAbandoned: boolean) => {
       const dependency = { latencyMs: 8, capacity: 1, skipsAbandoned };
       const incidents = [{ fromMs: 1_000, toMs: 6_000, capacity: 0 }];
-      const variant = { breaker: false, pool: { maxConcurrent: 1_000 } } as const;
+      const variant = { timeoutMs: 1_000, breaker: false, pool: { maxConcurrent: 1_000 } } as const;
       return (await runOne(variant, { durationMs: 60_000, dependency, incidents })).recoveryMs;
     };
     expect(await recovery(true)).toBe(0);

@@ -44,7 +44,7 @@ test.for([
 
 test("a dependency with no queue refuses what Erlang's loss formula says", async () => {
   const dependency = { latencyMs: 20, capacity: 10, maxQueue: 0 };
-  const { successRate, amplification } = await runOne({ breaker: false }, { ...busy, dependency });
+  const { successRate, amplification } = await runOne({ breaker: false, pacing: false }, { ...busy, dependency });
   expect(Math.abs(1 - successRate - erlangLoss(10, 10))).toBeLessThan(0.015);
   expect(amplification).toBe(1);
 });
