@@ -40,6 +40,8 @@ export interface Failure {
   readonly judged?: Judgement | undefined;
   /** For a timeout: much of the time went by while this process was stalled. */
   readonly stalled?: boolean;
+  /** For a timeout: how long it allowed. */
+  readonly allowedMs?: number;
 }
 
 /** An {@link Outcome} as the layers see it. */
@@ -104,8 +106,16 @@ export function causeOf(result: Result): unknown {
 }
 
 export function codeOf(result: Result): unknown {
-  if (result.ok) return undefined;
-  return result.code ?? (result.error as { code?: unknown } | undefined)?.code;
+  return result.ok ? undefined : (result.code ?? fieldOf(result.error, 'code'));
+}
+
+/** Work may throw anything, even what throws when it is read, and its caller must still get it back. */
+export function fieldOf(thrown: unknown, name: string): unknown {
+  try {
+    return (thrown as Record<string, unknown> | undefined)?.[name];
+  } catch {
+    return undefined;
+  }
 }
 
 /** Whether a policy turned the call away, here or in a nested call, so that the dependency never saw it. */

@@ -3,7 +3,9 @@ import { callRules, define } from '../commands/command.js';
 import type { Definition } from '../commands/definition.js';
 import { asRegistry, type CommandRegistry, createRegistry, type Registry } from '../commands/registry.js';
 import type { Section } from '../commands/settings/shape.js';
+import { TIMEOUT } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import { codeOf, isRefusal } from '../core/result.js';
 import type { CallOptions, Context, Outcome, Policy } from '../core/types.js';
 import type { FallbackContext } from '../policies/fallback.js';
 import { timeout } from '../policies/timeout.js';
@@ -22,6 +24,7 @@ import {
 } from './options.js';
 import { Origins } from './origins.js';
 import { Outgoing } from './outgoing.js';
+import { hasOwnSignal } from './own-signal.js';
 import { type BodyTerms, guardBody, isLasting } from './response.js';
 import { isProtected, transportsOf } from './transport.js';
 import { isHttp, parseEndpoint, parseUrl, relativePart } from './urls.js';
@@ -63,8 +66,12 @@ const { priority, cost, data } = callRules;
 const send = ({ signal }: Context, exchange: Exchange, url: URL): Promise<Answered> => exchange.send(url, signal);
 
 const classifiersOf = ({ classify = [] }: ResilientFetchOptions): Classify[] => [classify].flat() as Classify[];
-/** A response is judged by its exchange, since only a stand-in for it reaches the command. */
-const ofErrors = (classify: Classify) => (outcome: Outcome) => (outcome.ok ? undefined : classify(outcome));
+/**
+ * A response is judged by its exchange, since only a stand-in for it reaches the command. An endpoint's own timeouts
+ * and refusals come to the command around it as errors, and are not the network's.
+ */
+const ofErrors = (classify: Classify) => (outcome: Outcome) =>
+  outcome.ok || codeOf(outcome) === TIMEOUT || isRefusal(outcome) ? undefined : classify(outcome);
 
 function routesOf(name: string, settings: Section, options: ResilientFetchOptions): Routes {
   const registry = asRegistry(options.registry);
@@ -169,7 +176,8 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     const signal = (init?.signal === undefined ? request?.signal : init.signal) ?? undefined;
     if (!isHttp(url)) return client.transport(request ?? url.href, init ?? {});
     signal?.throwIfAborted();
-    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url, !!signal);
+    const hasSignal = !!signal && (!request || signal !== request.signal || hasOwnSignal(request));
+    const exchange = new Exchange(client, new Outgoing(request ?? url, init, client.clock, signal), url, hasSignal);
     if (exchange.outgoing.ready) await exchange.outgoing.ready;
 
     let response: Response | undefined;

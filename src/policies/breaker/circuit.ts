@@ -3,7 +3,7 @@ import type { BreakEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
 import { causeOf, type Failure, type Result, toOutcome } from '../../core/result.js';
 import { SinglePolicy } from '../../core/single-policy.js';
-import { List } from '../../runtime/list.js';
+import type { List } from '../../runtime/list.js';
 import { type BackoffDefaults, backoffMs } from '../backoff.js';
 import {
   type BreakerSettings,
@@ -28,7 +28,7 @@ export interface Trip {
   readonly data?: unknown;
 }
 
-/** A breaker's states, and the changes between them. What calls do to them is `CircuitBreaker`'s part. */
+/** A breaker's states, and the changes between them. What calls do to them is `Referee`'s part. */
 export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof breakerDefaults, Pass> {
   protected phase: Phase = phaseOf('closed');
   /** Judges calls by the thresholds, if there are any. */
@@ -39,7 +39,7 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
   probesByItself = probesByItself(this.given);
   protected breakMs = 0;
   /** Turns away, each in its own context, the calls that wait in queues further in. */
-  protected readonly waiting = new List<() => void>();
+  protected waiting: List<() => void> | undefined;
   /** Breaks since the circuit was last closed. */
   #breaks = 0;
   #openedAt = 0;
@@ -70,6 +70,11 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
     return this.breakLeftMs > 0;
   }
 
+  /** How long an open circuit has had no call. One that probes by itself cannot close without one. */
+  get unusedMs(): number {
+    return this.probesByItself && this.phase.state === 'open' ? (this.vigil as Vigil).unusedMs(this.clock.now()) : 0;
+  }
+
   isolate(): void {
     const refusing = this.#refusing;
     this.#stop('isolated');
@@ -80,6 +85,13 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
     this.tally = new Tally();
     this.vigil = this.#newVigil();
     if (this.phase.state !== 'closed') this.close();
+  }
+
+  /** Closes because the dependency was found well elsewhere. What the vigil has learned of it still holds. */
+  protected recover(): void {
+    this.tally = new Tally();
+    if (this.phase.state !== 'closed') this.close();
+    else this.vigil?.closed(this.clock.now());
   }
 
   protected get breakLeftMs(): number {
@@ -157,7 +169,7 @@ export abstract class Circuit extends SinglePolicy<CircuitBreakerOptions, typeof
 
   #stop(state: 'open' | 'isolated'): void {
     this.phase = phaseOf(state);
-    for (let place = this.waiting.first; place; place = place.next) place.value();
+    for (let place = this.waiting?.first; place; place = place.next) place.value();
   }
 
   #newVigil(): Vigil | undefined {
