@@ -2,7 +2,7 @@ import { OverloadError } from '../../core/errors.js';
 import type { HoldEvent, Hooks, ReleaseEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
 import { callback, count } from '../../core/options.js';
-import { type Result, timeOf } from '../../core/result.js';
+import { type Failure, fieldOf, type Result, timeOf } from '../../core/result.js';
 import type { Spec } from '../../core/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../../core/types.js';
 import { roughly } from '../../core/words.js';
@@ -46,7 +46,10 @@ export interface AdaptiveLimitPolicy
 
 const defaults = { min: 1, max: Infinity, maxQueue: LONGEST_QUEUE, queueTimeoutMs: Infinity, reclaimMs: 60_000 };
 
-function spec(): Spec<AdaptiveLimitOptions, typeof defaults> {
+/** Made on first use, so that a bundler can drop it. */
+let spec: Spec<AdaptiveLimitOptions, typeof defaults> | undefined;
+
+function newSpec(): Spec<AdaptiveLimitOptions, typeof defaults> {
   const { maxConcurrent: _, ...shared } = bulkheadSpec.rules;
   return {
     kind: 'adaptiveLimit',
@@ -71,7 +74,7 @@ interface SampledPermit extends Permit {
 function endingOf(result: Result): Ending {
   // A cache's answer shows no more of the dependency than a failure does.
   if (result.ok) return result.fault || result.cached ? 'failed' : 'answered';
-  return (result.error as Error | undefined)?.name === 'TimeoutError' ? 'cut short' : 'failed';
+  return fieldOf(result.error, 'name') === 'TimeoutError' ? 'cut short' : 'failed';
 }
 
 export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defaults> implements Holdup {
@@ -87,7 +90,8 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #announced = false;
 
   constructor(options?: AdaptiveLimitOptions, slots?: Slots<QueuedCall>) {
-    super(spec(), options, slots);
+    spec ??= newSpec();
+    super(spec, options, slots);
     this.updated();
   }
 
@@ -134,12 +138,13 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     super.exit(frame, result);
   }
 
-  override cancel(frame: Frame<SampledPermit>): void {
+  override cancel(frame: Frame<SampledPermit>, reason?: Failure): void {
     const permit = frame.state;
     super.cancel(frame);
     if (!permit?.sample && !permit?.flowing) return;
     if (permit.flowing) this.#streams--;
-    this.#measure(permit, this.clock.now(), 'cut short');
+    // A hedge's loser is late only by the measure of the hedge, and its call was answered.
+    this.#measure(permit, this.clock.now(), reason?.code === 'ABORT_ERR' ? 'failed' : 'cut short');
     this.#fit();
   }
 
