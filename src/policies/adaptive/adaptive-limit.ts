@@ -61,6 +61,8 @@ function newSpec(): Spec<AdaptiveLimitOptions, typeof defaults> {
 
 /** While calls wait and nothing speaks against sending more, the limit doubles this often. */
 const WIDEN_MS = 300;
+/** After this long without a call that had to wait, nothing is being held back. */
+const LULL_MS = 3_000;
 /** A spell without an answer is this many calls' time. */
 const QUIET = 3;
 const LEAST_QUIET_MS = 50;
@@ -88,6 +90,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #widenedAt = 0;
   #sparedAt = -Infinity;
   #announced = false;
+  #heldBackAt = -Infinity;
 
   constructor(options?: AdaptiveLimitOptions, slots?: Slots<QueuedCall>) {
     spec ??= newSpec();
@@ -113,7 +116,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   }
 
   get heldBack(): string | undefined {
-    return this.#announced ? this.#describe() : undefined;
+    return this.#announced && this.#holdsAt(this.clock.now()) ? this.#describe() : undefined;
   }
 
   enter(frame: Frame<SampledPermit>): void {
@@ -215,10 +218,14 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const [estimator, rounds] = [this.#estimator, this.#rounds];
     for (let reading = rounds.next(now); reading; reading = rounds.next(now)) estimator.read(reading, now, rounds.load);
     estimator.watch(rounds.overdueMs(now), rounds.load);
-    if (estimator.holding && estimator.dip(now, this.clock.wallTime())) rounds.close();
-    if (!this.#announced || estimator.holding) return;
+    if (estimator.holding && estimator.beginTrial(now, this.clock.wallTime())) rounds.close();
+    if (!this.#announced || this.#holdsAt(now)) return;
     this.#announced = false;
     this.emit?.({ type: 'release' });
+  }
+
+  #holdsAt(now: number): boolean {
+    return this.#estimator.holding && (this.queued > 0 || now - this.#heldBackAt < LULL_MS);
   }
 
   /** Calls that hang, were abandoned or are flowing streams keep their slots, but are no load on the dependency. */
@@ -246,6 +253,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
       Math.min(remainingMs / 5, 10 * latencyMs || 1_000),
     );
     const waitMs = Math.min(remainingMs - workMs, queueWaitMs(this.name, queueTimeoutMs, frame));
+    this.#heldBackAt = now;
     if (holding && !this.#announced) {
       this.#announced = true;
       this.emit?.({ type: 'hold', reason: 'overload', why: this.#describe() });

@@ -57,7 +57,7 @@ export class Baseline {
       if (answers === 0) continue;
       above += total - answers * each.ms;
       own += answers * each.ownMs;
-      deviations += (squares - logs ** 2 / answers) * (each.ms / each.ownMs) ** 2;
+      deviations += (squares - logs ** 2 / answers) * (each.ms / each.ownMs);
       freedom += answers - 1;
     }
     this.#skew = own > 0 ? Math.max(1, 1 + above / own) : 1;
@@ -75,7 +75,7 @@ export class Baseline {
     this.#perSecond += (perSecond - this.#perSecond) * share;
     this.load += (load - this.load) * share;
     this.#lastAt = at;
-    if (this.#quickOnes >= 24) this.#moveTo(ms);
+    if (this.#quickOnes >= 24) this.#moveTo(Math.sqrt(ms * this.ms));
     else this.#set(this.ms + (ms - this.ms) * share);
   }
 

@@ -1,14 +1,15 @@
 import { Baseline } from './baseline.js';
-import { Evidence, meanMs, mostLoad } from './evidence.js';
+import { absorbed, Evidence, meanMs, mostLoad } from './evidence.js';
 import { Knee } from './knee.js';
 import type { Reading } from './round.js';
 
 export const LEAST_ROOM = 100;
 /** While nothing is wrong, the limit floats at this many times the load. */
 const ROOM = 4;
-const TRIAL_ROOM = 2.5;
+const PROBATION_ROOM = 2.5;
 /** From this slowdown on, a reading may be that of a queue. */
 const SLOW = 1.5;
+const CLEARLY_SLOW = 2;
 /** From this one on, the load is kept from growing until the cause is known. */
 const BRAKE = 2.2;
 /** The same, when the load is far above the usual. */
@@ -20,7 +21,7 @@ const UNPROVEN_MS = 4_000;
 /** For this long after a hold, a slowdown is taken for its return. */
 const WARY = 50;
 /** For this long after the latency was accepted as the dependency's own, a queue shows that it was not. */
-const TRIAL = 20;
+const PROBATION = 20;
 /** Latency that has been high for this long, with nothing held back and no sign of a queue, is the dependency's own. */
 const SETTLED = 30;
 
@@ -41,7 +42,7 @@ export class Estimator {
   #heldSince = -Infinity;
   #heldAt = -Infinity;
   /** Set while a higher latency, `ms`, is taken for the baseline in place of an `earlier` one. */
-  #trial: { readonly earlier: Baseline; readonly ms: number; readonly until: number; strikes: number } | undefined;
+  #probation: { readonly earlier: Baseline; readonly ms: number; readonly until: number; strikes: number } | undefined;
   /** The limit while most calls time out. */
   #starved: number | undefined;
 
@@ -65,7 +66,7 @@ export class Estimator {
 
   /** Whether nothing speaks against sending more. */
   get calm(): boolean {
-    return !this.holding && !this.#brake && !this.#trial;
+    return !this.holding && !this.#brake && !this.#probation;
   }
 
   get latencyMs(): number {
@@ -95,9 +96,9 @@ export class Estimator {
     this.#room *= 2;
   }
 
-  /** Says whether a dip begins. */
-  dip(now: number, wallTime: number): boolean {
-    return this.#sure && this.#starved === undefined && !!this.#knee?.dip(now, wallTime, this.baseline.callMs);
+  /** Says whether a trial begins. */
+  beginTrial(now: number, wallTime: number): boolean {
+    return this.#starved === undefined && !!this.#knee?.beginTrial(now, wallTime, this.baseline.callMs, this.#sure);
   }
 
   read(reading: Reading, now: number, load: number): void {
@@ -108,12 +109,8 @@ export class Estimator {
       this.#evidence = undefined;
       return;
     }
-    const dipAt = this.#knee?.dipAt;
-    if (dipAt !== undefined && reading.at < dipAt) return;
-    if (dipAt !== undefined) {
-      baseline.correct(reading, (this.#knee as Knee).dippedTo(reading.load));
-      this.#knee?.endDip();
-      this.#evidence = undefined;
+    if (this.#knee?.trial) {
+      this.#whileTrying(this.#knee, reading, now);
       return;
     }
     // Calls are answered again, if slowly, and the limit can be found from here.
@@ -122,10 +119,10 @@ export class Estimator {
       this.#knee ??= new Knee();
     }
     this.slowdown = Math.max(1, baseline.slowdownOf(reading.ms));
-    if (this.slowdown < 2) baseline.learnSpread(reading);
+    if (this.slowdown < (this.#sure ? CLEARLY_SLOW : SLOW)) baseline.learnSpread(reading);
     if (this.slowdown >= SLOW) this.#evidence ??= new Evidence(baseline);
     this.#evidence?.add(reading);
-    if (this.#failsTrial(reading)) {
+    if (this.#failsProbation(reading)) {
       this.#evidence = undefined;
       this.#hold(reading, now, true);
     } else if (this.#knee) this.#whileHolding(this.#knee, reading, now);
@@ -144,12 +141,12 @@ export class Estimator {
     }
     const { readings } = evidence;
     const slowTwice = readings.length >= 2 && this.slowdown >= SLOW;
-    const sure = evidence.showsQueue || (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
+    const sure = (this.slowdown >= CLEARLY_SLOW && evidence.showsQueue) || (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
     const suspect =
       slowTwice && evidence.hint === 'queue' && (readings.length >= 3 || reading.ms > 1.1 * (before as Reading).ms);
-    if (!sure && evidence.showsNone) this.#accept(evidence, now);
+    if (!sure && evidence.showsNone) this.#accept(readings, now);
     else if (sure || suspect) this.#hold(reading, now, sure);
-    else if (evidence.spanMs > SETTLED * this.latencyMs) this.#accept(evidence, now);
+    else if (evidence.spanMs > SETTLED * this.latencyMs) this.#accept(readings, now);
     else {
       this.#float(reading.load);
       this.watch(reading.ms, load);
@@ -158,14 +155,22 @@ export class Estimator {
   }
 
   /** Other processes can keep a queue steady. If the latency rises as the load is let in, that is what it was. */
-  #failsTrial({ at, ms, calls, spread }: Reading): boolean {
-    if (this.#trial && at > this.#trial.until) this.#trial = undefined;
+  #failsProbation({ at, ms, calls, spread }: Reading): boolean {
+    if (this.#probation && at > this.#probation.until) this.#probation = undefined;
     const rise = (this.#knee ? 2 : 1.3) * (1 + (2 * this.baseline.spread) / Math.sqrt(calls));
-    const trial = this.#trial;
-    if (!trial) return false;
-    const usual = trial.earlier.spread;
-    trial.strikes = ms > rise * trial.ms && (spread < 0.7 * usual || usual < 0.3) ? trial.strikes + 1 : 0;
-    return trial.strikes >= 2;
+    const probation = this.#probation;
+    if (!probation) return false;
+    const usual = probation.earlier.spread;
+    probation.strikes = ms > rise * probation.ms && (spread < 0.7 * usual || usual < 0.3) ? probation.strikes + 1 : 0;
+    return probation.strikes >= 2;
+  }
+
+  #whileTrying(knee: Knee, reading: Reading, now: number): void {
+    const rise = knee.trial?.rise;
+    const readings = knee.continueTrial(reading);
+    if (!readings) return;
+    if (!rise) this.baseline.correct(reading, reading.load < 0.8 * knee.load);
+    else if (absorbed(knee, readings, this.baseline)) this.#accept(readings, now);
   }
 
   #hold(reading: Reading, now: number, sure: boolean): void {
@@ -182,10 +187,10 @@ export class Estimator {
     this.#heldAt = now;
     if (evidence && !this.#sure && evidence.showsQueue) this.#confirm(reading);
     else if (evidence && ((!this.#sure && evidence.showsNone) || evidence.showsSlowerWork)) {
-      this.#accept(evidence, now);
+      this.#accept(evidence.readings, now);
       return;
     }
-    this.#relieved ||= this.#sure && this.slowdown < 2.5 && !this.#trial;
+    this.#relieved ||= this.#sure && this.slowdown < 2.5 && !this.#probation;
     const heavier = evidence?.unrelieved();
     if (heavier) {
       this.#tryBaseline(meanMs(heavier), now);
@@ -199,20 +204,20 @@ export class Estimator {
 
   /** There is a queue. If the latency was lately accepted as the dependency's own, that was a mistake. */
   #confirm({ ms }: Reading): void {
-    this.baseline = this.#trial?.earlier ?? this.baseline;
-    this.#trial = undefined;
+    this.baseline = this.#probation?.earlier ?? this.baseline;
+    this.#probation = undefined;
     this.#sure = true;
     this.slowdown = Math.max(1, this.baseline.slowdownOf(ms));
   }
 
   #float(load: number): void {
-    const room = this.#trial ? TRIAL_ROOM * load + LEAST_BRAKE : Math.max(LEAST_ROOM, ROOM * load);
+    const room = this.#probation ? PROBATION_ROOM * load + LEAST_BRAKE : Math.max(LEAST_ROOM, ROOM * load);
     this.#room = room > this.#room ? room : this.#room + (room - this.#room) / 16;
   }
 
   /** The latency is the dependency's own. */
-  #accept({ readings }: Evidence, now: number): void {
-    this.#tryBaseline(meanMs(readings.slice(1)), now);
+  #accept(readings: readonly Reading[], now: number): void {
+    this.#tryBaseline(meanMs(readings.length > 2 ? readings.slice(1) : readings), now);
     this.#heldAt = -Infinity;
     this.#release();
     this.#room = 0;
@@ -220,7 +225,7 @@ export class Estimator {
   }
 
   #tryBaseline(ms: number, now: number): void {
-    this.#trial = { earlier: this.#trial?.earlier ?? this.baseline, ms, until: now + TRIAL * ms, strikes: 0 };
+    this.#probation = { earlier: this.#probation?.earlier ?? this.baseline, ms, until: now + PROBATION * ms, strikes: 0 };
     this.baseline = this.baseline.movedTo(ms);
     this.#relieved = false;
     this.#heldSince = now;

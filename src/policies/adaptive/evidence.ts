@@ -134,7 +134,7 @@ export class Evidence {
     const variance =
       this.hint === 'queue'
         ? this.#varianceOf(readings)
-        : Math.max(this.#varianceOf(readings), this.#usual.spread ** 2 / 2);
+        : Math.max(this.#varianceOf(readings), this.#usual.spread ** 2 * 0.7);
     let [weights, x, y, xx, xy] = [0, 0, 0, 0, 0];
     for (const { load, ms, calls } of readings) {
       const weight = 1 / ((1.7 * variance) / calls + LEAST_ERROR ** 2);
@@ -150,6 +150,20 @@ export class Evidence {
       ? { value: (xy - (x * y) / weights) / range, error: range ** -0.5 }
       : { value: 0, error: Infinity };
   }
+}
+
+/** Whether a rise of the limit brought hardly any of the wait that it would have added to a queue. */
+export function absorbed(
+  before: { readonly ms: number; readonly load: number },
+  after: readonly Reading[],
+  usual: Pick<Baseline, 'callMs' | 'slowdownOf' | 'spread'>,
+): boolean {
+  const calls = after.reduce((sum, reading) => sum + reading.calls, 0);
+  // A small share of a queue that others fill tells too little.
+  if (before.load < 4 || calls < 16) return false;
+  const more = Math.max(0.3, mostLoad(after) / before.load - 1);
+  const inQueueMs = more * usual.slowdownOf(before.ms) * usual.callMs;
+  return meanMs(after) - before.ms < 0.2 * inQueueMs;
 }
 
 const spanOf = (readings: readonly Reading[]): number => (readings.at(-1)?.at ?? 0) - (readings[0]?.at ?? 0);

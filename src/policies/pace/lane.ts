@@ -31,9 +31,9 @@ export class Lane implements Holdup {
   #burstMs = 0;
   #timer: Timer | undefined;
 
-  constructor(clock: Clock, earlierPerSecond: number) {
+  constructor(clock: Clock, earlierPerSecond: number, needsAnswers: boolean) {
     this.#clock = clock;
-    this.rate = new Rate(clock.now(), earlierPerSecond);
+    this.rate = new Rate(clock.now(), earlierPerSecond, needsAnswers);
     this.slots = new Slots(clock);
     this.slots.limit = 0;
     this.backlog = new Backlog(clock, this.slots, this);

@@ -133,7 +133,7 @@ export class Pacer extends SinglePolicy<PacerOptions, object, Ticket> {
     const subject = subjectOf(call);
     const own = kind === 'throttled' || !!retryAfterMs || this.#lanes.has(subject.sender);
     const key = own ? subject.sender : EVERYONE;
-    const lane = this.#lanes.get(key) ?? new Lane(this.clock, this.settings.recentRate());
+    const lane = this.#lanes.get(key) ?? new Lane(this.clock, this.settings.recentRate(), !own);
     this.#lanes.delete(key);
     if (this.#lanes.size >= MAX_LANES) this.#drop(this.#lanes.keys().next().value);
     this.#lanes.set(key, lane);

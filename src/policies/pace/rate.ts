@@ -31,13 +31,17 @@ export class Rate {
   #window: Window;
   /** The rate before the first refusal, as far as it is known. */
   readonly #earlier: number;
+  readonly #needsAnswers: boolean;
+  #lastRate = 0;
   #opening = true;
   #calmWindows = 0;
   /** The best window of this stretch of refusals. */
   #best: Flow | undefined;
   #rest: { readonly until: number; readonly share: number } | undefined;
 
-  constructor(now: number, earlierPerSecond: number) {
+  /** With `needsAnswers`, refusals and nothing else are an outage, which no pace mends. */
+  constructor(now: number, earlierPerSecond: number, needsAnswers = false) {
+    this.#needsAnswers = needsAnswers;
     this.#window = { since: now, accepted: 0, refused: 0, pressed: false };
     this.#earlier = earlierPerSecond;
   }
@@ -78,19 +82,22 @@ export class Rate {
     if (this.#rest && (now >= this.#rest.until || flow.share > (1 + this.#rest.share) / 2)) this.#rest = undefined;
     if (this.#rest) return;
     const pacing = this.perSecond < Infinity;
-    if (flow.share < 0.04) {
+    if (this.#needsAnswers && accepted === 0 && refused >= ENOUGH) this.perSecond = Infinity;
+    else if (flow.share < 0.04) {
       this.#best = undefined;
-      this.perSecond = pressed ? this.perSecond * (1.25 + 0.25 * Math.min(3, this.#calmWindows)) : Infinity;
+      this.perSecond = pressed ? this.perSecond * (1.1 + 0.45 * Math.min(3, Math.max(0.5, this.#calmWindows))) : Infinity;
     } else if (pacing && pressed && this.#costsAnswers(flow, accepted + refused)) {
       this.#rest = { until: now + REST_MS, share: flow.share };
       this.#best = undefined;
       this.perSecond = Infinity;
     } else if (pacing || (flow.share > WORTH_PACING && refused >= 3)) {
       if (flow.rate > (this.#best?.rate ?? 0)) this.#best = flow;
-      const rate = ABOVE * flow.rate + Math.sqrt(flow.rate) / 4;
-      const floor = pacing && (!opening || accepted === 0) ? this.perSecond / 2 : 0;
-      this.perSecond = Math.max(LEAST_PER_SECOND, rate, accepted === 0 ? floor : 0);
+      // A window that fell into a hold, or into the dependency's spent one, would make the pace swing.
+      const mean = pacing && !opening ? Math.max(flow.rate, (flow.rate + this.#lastRate) / 2) : flow.rate;
+      const floor = pacing && accepted === 0 ? this.perSecond / 2 : 0;
+      this.perSecond = Math.max(LEAST_PER_SECOND, ABOVE * mean + Math.sqrt(mean) / 4, floor);
     }
+    this.#lastRate = flow.rate;
   }
 
   #costsAnswers({ rate, share }: Flow, outcomes: number): boolean {
