@@ -1,5 +1,6 @@
 # For half a minute every request takes five times as long, so the dependency can serve only a third of the traffic.
-# Only the adaptive pool keeps that third: the others queue past the deadline, or send nothing during a break.
+# Only the defaults, with their adaptive pool, keep that third: the others queue past the deadline, or send nothing
+# during a break.
 seed: 1
 durationMs: 90s
 traffic: { ratePerSecond: 500, deadlineMs: 1s }
@@ -12,7 +13,7 @@ variants:
     breaker: false
     pool: { maxConcurrent: 100000 }
   breaker only:
+    timeoutMs: 1s
+    breaker: { failureRate: 0.5 }
     pool: { maxConcurrent: 100000 }
   defaults:
-  adaptive:
-    pool: { maxConcurrent: adaptive }

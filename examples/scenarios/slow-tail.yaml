@@ -1,5 +1,6 @@
 # Most requests are quick, but one in a hundred takes half a second or more. A second request after the p90 halves that
 # tail for a tenth more load. In the incident most requests are slow, and only the budget keeps the load from doubling.
+# The pools are fixed, so that only the hedge differs.
 seed: 1
 durationMs: 60s
 traffic: { ratePerSecond: 300, deadlineMs: 400 }
@@ -9,9 +10,12 @@ incidents:
 variants:
   plain:
     timeoutMs: 2s
+    pool: { maxConcurrent: 100 }
   hedged:
     timeoutMs: 2s
+    pool: { maxConcurrent: 100 }
     hedge: { delayMs: 100 }
   without budget:
     timeoutMs: 2s
+    pool: { maxConcurrent: 100 }
     hedge: { delayMs: 100, budget: false }

@@ -209,7 +209,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const ms = now - sample.startedAt;
     // A change of mind says nothing about how long an answer takes.
     const early = how === 'cut short' && ms < 2 * estimator.baseline.callMs;
-    if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms);
+    if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms, now);
     this.#rounds.end(sample, now, early ? 'failed' : how, estimator.latencyMs);
     this.#review(now);
   }

@@ -38,8 +38,11 @@ export class Estimator {
   #evidence: Evidence | undefined;
   /** Set while calls are slower than usual and it is not yet known why. */
   #brake: { readonly load: number; readonly ms: number; limit: number } | undefined;
+  /** Whether the last baseline on probation was given up. */
+  #reverted = false;
   #relieved = false;
   #heldSince = -Infinity;
+  #answeredAt = -Infinity;
   #heldAt = -Infinity;
   /** Set while a higher latency, `ms`, is taken for the baseline in place of an `earlier` one. */
   #probation: { readonly earlier: Baseline; readonly ms: number; readonly until: number; strikes: number } | undefined;
@@ -73,7 +76,8 @@ export class Estimator {
     return this.slowdown * this.baseline.callMs;
   }
 
-  answered(ms: number): void {
+  answered(ms: number, now: number): void {
+    this.#answeredAt = now;
     this.baseline.answered(ms);
     if (ms <= 2 * this.baseline.callMs) this.#starved = undefined;
   }
@@ -104,9 +108,12 @@ export class Estimator {
   read(reading: Reading, now: number, load: number): void {
     const { baseline } = this;
     if (reading.cutShort) {
-      this.#starved = Math.min(this.limit, reading.load / 4);
+      // Answers that grew slower until they timed out were in a queue.
+      const queued = !!this.#evidence && this.#answeredAt > reading.at + 0.6 * reading.ms;
+      if (queued && !this.#knee) this.#hold(reading, now, true);
+      this.#starved = Math.min(this.limit, reading.load / (queued ? 8 : 4));
+      if (!queued) this.#evidence = this.#brake = undefined;
       this.#heldAt = now;
-      this.#evidence = undefined;
       return;
     }
     if (this.#knee?.trial) {
@@ -141,7 +148,9 @@ export class Estimator {
     }
     const { readings } = evidence;
     const slowTwice = readings.length >= 2 && this.slowdown >= SLOW;
-    const sure = (this.slowdown >= CLEARLY_SLOW && evidence.showsQueue) || (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
+    const sure =
+      (this.slowdown >= CLEARLY_SLOW && evidence.showsQueue) ||
+      (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
     const suspect =
       slowTwice && evidence.hint === 'queue' && (readings.length >= 3 || reading.ms > 1.1 * (before as Reading).ms);
     if (!sure && evidence.showsNone) this.#accept(readings, now);
@@ -204,6 +213,7 @@ export class Estimator {
 
   /** There is a queue. If the latency was lately accepted as the dependency's own, that was a mistake. */
   #confirm({ ms }: Reading): void {
+    this.#reverted ||= !!this.#probation;
     this.baseline = this.#probation?.earlier ?? this.baseline;
     this.#probation = undefined;
     this.#sure = true;
@@ -225,8 +235,17 @@ export class Estimator {
   }
 
   #tryBaseline(ms: number, now: number): void {
-    this.#probation = { earlier: this.#probation?.earlier ?? this.baseline, ms, until: now + PROBATION * ms, strikes: 0 };
+    this.#probation = {
+      earlier: this.#probation?.earlier ?? this.baseline,
+      ms,
+      until: now + PROBATION * ms,
+      strikes: 0,
+    };
     this.baseline = this.baseline.movedTo(ms);
+    // Slower work can be too much for the dependency as well, and a queue then disproves nothing.
+    if (this.#evidence?.provesSlowerWork(this.#reverted))
+      this.#probation = { ...this.#probation, earlier: this.baseline };
+    this.#reverted = false;
     this.#relieved = false;
     this.#heldSince = now;
     this.slowdown = 1;

@@ -48,7 +48,9 @@ export class Evidence {
   get hint(): 'queue' | 'own' | undefined {
     const usual = this.#usual;
     let [calls, kept, inQueue] = [0, 0, 0];
-    for (const reading of this.readings.slice(1).slice(-8)) {
+    // The first may be of calls from both sides of a step, which would widen its spread.
+    const mixed = (this.readings[0]?.spread ?? 0) >= usual.spread;
+    for (const reading of this.readings.slice(mixed ? 1 : 0).slice(-8)) {
       const slowdown = usual.slowdownOf(reading.ms);
       if (slowdown < TELLING.slowdown) continue;
       calls += reading.calls;
@@ -78,6 +80,12 @@ export class Evidence {
     const latest = this.readings.slice(-4);
     const isSlow = ({ ms }: Reading): boolean => ms > 3 * this.#usual.ms;
     return latest.length === 4 && latest.every(isSlow) && this.hint === 'own' && !this.showsQueue;
+  }
+
+  /** Whether enough calls say so for it to stand. Fewer will do `again`. */
+  provesSlowerWork(again: boolean): boolean {
+    const calls = this.readings.slice(-8).reduce((sum, reading) => sum + reading.calls, 0);
+    return this.hint === 'own' && (again || calls >= 56);
   }
 
   /** Whether it has stayed the same while the load changed. */

@@ -77,7 +77,7 @@ export class Knee {
     if (!due || this.trial || this.#draining || this.#easySince < Infinity) return false;
     const rise = !sure || count % 2 === 1;
     this.trial = { rise, since: now, readings: [] };
-    this.limit = rise ? RISE * this.limit : Math.min(this.limit, DIP * this.#calls);
+    this.limit = rise ? RISE * Math.max(this.limit, this.load) : Math.min(this.limit, DIP * this.#calls);
     return true;
   }
 
@@ -87,8 +87,7 @@ export class Knee {
     if (!trial || reading.at < trial.since) return undefined;
     const { rise, readings } = trial;
     // A rise shows only in the calls that come after it has filled.
-    if (rise && readings.length === 0 && reading.pressed && reading.load < 1.4 * this.load && this.load > 4)
-      return undefined;
+    if (rise && reading.at === trial.since && reading.load < 1.4 * this.load) return undefined;
     readings.push(reading);
     const calls = readings.reduce((sum, each) => sum + each.calls, 0);
     if (rise && calls < RISE_LENGTH.calls && readings.length < RISE_LENGTH.readings) return undefined;

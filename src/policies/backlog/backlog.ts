@@ -39,8 +39,10 @@ export class Backlog {
   readonly #clock: Clock;
   readonly #slots: Slots<QueuedCall>;
   readonly #holdup: Holdup;
-  readonly #growth = new Growth();
-  /** Calls that joined, less those whose turn came. Those that were shed stay in it. */
+  #growth = new Growth();
+  /** Whether a call was shed since the queue was last empty. */
+  #hasShed = false;
+  /** Calls that joined, less those whose turn came. Those that were shed stay in it, and retries are no part of it. */
   #unserved = 0;
   readonly #outOfTime = new WeakSet<Call>();
   #observedAt = -Infinity;
@@ -58,7 +60,7 @@ export class Backlog {
 
   /** A call has joined the queue. */
   joined(call: Call, now: number, maxQueue: number): void {
-    if (!this.#outOfTime.delete(call)) this.#unserved++;
+    if (!this.#outOfTime.delete(call) && call.attempts === 0) this.#unserved++;
     if (this.#slots.queued > maxQueue) this.#slots.leastWanted?.turnAway(true);
     this.#review(now);
     if (!this.#timer) neutralContext.runInAsyncScope(() => this.#arm());
@@ -71,12 +73,16 @@ export class Backlog {
 
   /** When not all can be served, the newest caller is the most likely to still be there for the answer. */
   next({ first, last }: List<QueuedCall>): Place<QueuedCall> {
-    this.#unserved--;
     const newestFirst = this.#growth.growing && this.#holdup.saturated;
-    return (newestFirst ? last : first) as Place<QueuedCall>;
+    const place = (newestFirst ? last : first) as Place<QueuedCall>;
+    if (place.value.frame.call.attempts === 0) this.#unserved--;
+    return place;
   }
 
   drained(): void {
+    // A queue that was served to its end was a burst, however often that comes.
+    if (!this.#hasShed) this.#growth = new Growth();
+    this.#hasShed = false;
     this.#timer?.cancel();
     this.#timer = undefined;
   }
@@ -105,8 +111,10 @@ export class Backlog {
     let patienceMs = Math.max(LEAST_PATIENCE_MS, latencyMs);
     for (const queue of slots.queues.toReversed()) {
       if (queue.size === 0) continue;
-      while (queue.first && queue.first.dueAt <= now - patienceMs && slots.queued > batch)
+      while (queue.first && queue.first.dueAt <= now - patienceMs && slots.queued > batch) {
+        this.#hasShed = true;
         queue.first.value.turnAway(true);
+      }
       patienceMs *= 4;
     }
   }

@@ -120,7 +120,12 @@ export class Vigil {
 
   closed(now: number): void {
     const probes = this.#probes;
-    if (probes && (now - probes.openedAt >= REAL_OUTAGE.ms || probes.count >= REAL_OUTAGE.probes)) this.run.unlearn();
+    if (
+      probes &&
+      (now - probes.openedAt >= REAL_OUTAGE.ms ||
+        (probes.count >= REAL_OUTAGE.probes && now - probes.openedAt > 5 * (this.#silence.meanMs || 0)))
+    )
+      this.run.unlearn();
     this.#probes = this.#suspects = undefined;
     this.run.restart();
     this.#silence.heard();

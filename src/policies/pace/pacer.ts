@@ -77,7 +77,7 @@ export class Pacer extends SinglePolicy<PacerOptions, object, Ticket> {
   enter(frame: Frame<Ticket>): void {
     const now = this.clock.now();
     // The 503s were an outage, which is the breaker's to deal with.
-    if (frame.call.probing) this.#drop(EVERYONE);
+    if (frame.call.probing && !this.#lanes.get(EVERYONE)?.rate.useless) this.#drop(EVERYONE);
     if (now - this.#sweptAt > 1_000) this.#sweep(now);
     const subject = subjectOf(frame.call);
     const lane = this.#laneOf(subject);

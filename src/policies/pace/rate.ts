@@ -4,11 +4,15 @@ const WINDOW_MS = 1_000;
 /** A window with fewer outcomes goes on, for so long at most. */
 const ENOUGH = 8;
 const LONGEST_WINDOW_MS = 4_000;
-/** Below this share of refusals, pacing would save nothing. */
-const WORTH_PACING = 0.2;
+/** One window may fall into a hold, or across two of the dependency's own, so the pace follows several. */
+const AVERAGED = 4;
+/** Below the first share of refusals nothing is wrong, and below the second pacing would save nothing. */
+const [CALM, WORTH_PACING] = [0.04, 0.2];
+/** How the pace grows with each window in a row in which calls waited and none was refused. */
+const GROWTH = [1.2, 1.7, 2.5];
 const LEAST_PER_SECOND = 0.5;
-/** How long pacing rests after it has cost answers. */
-const REST_MS = 30_000;
+/** How long it is remembered whether pacing cost answers. */
+const VERDICT_MS = 30_000;
 
 interface Window {
   readonly since: number;
@@ -21,29 +25,28 @@ interface Window {
 interface Flow {
   /** Accepted calls a second. */
   readonly rate: number;
-  /** The share that was refused. */
+  /** The share that was refused, and how far off that may be by chance. */
   readonly share: number;
+  readonly noise: number;
 }
 
 /** Finds the rate at which a dependency accepts calls, from which ones it refuses. */
 export class Rate {
   perSecond = Infinity;
   #window: Window;
-  /** The rate before the first refusal, as far as it is known. */
-  readonly #earlier: number;
+  /** The rate before the first refusal, as far as it is known. Unset once the first window is over. */
+  #earlier: number | undefined;
   readonly #needsAnswers: boolean;
-  #lastRate = 0;
-  #opening = true;
+  #recent: Flow[] = [];
   #calmWindows = 0;
-  /** The best window of this stretch of refusals. */
-  #best: Flow | undefined;
   #rest: { readonly until: number; readonly share: number } | undefined;
+  #provenUntil = -Infinity;
 
   /** With `needsAnswers`, refusals and nothing else are an outage, which no pace mends. */
   constructor(now: number, earlierPerSecond: number, needsAnswers = false) {
-    this.#needsAnswers = needsAnswers;
     this.#window = { since: now, accepted: 0, refused: 0, pressed: false };
     this.#earlier = earlierPerSecond;
+    this.#needsAnswers = needsAnswers;
   }
 
   /** Slowing down cost answers and cured nothing, so the refusals are those of some tenant or URL. */
@@ -66,43 +69,49 @@ export class Rate {
     if (accepted) window.accepted++;
     else window.refused++;
     // A batch would use up its retries long before the first window is over.
-    if (this.#opening && window.refused >= ENOUGH && window.refused > window.accepted * WORTH_PACING)
+    if (this.#earlier !== undefined && window.refused >= ENOUGH && window.refused > window.accepted * WORTH_PACING)
       this.perSecond = Math.max(ENOUGH, ABOVE * Math.max(this.#earlier, window.accepted));
   }
 
   review(now: number): void {
     const { since, accepted, refused, pressed } = this.#window;
-    const ms = now - since;
-    if (ms < (accepted + refused < ENOUGH && refused > 0 ? LONGEST_WINDOW_MS : WINDOW_MS)) return;
+    const [ms, outcomes] = [now - since, accepted + refused];
+    if (ms < (outcomes < ENOUGH && refused > 0 ? LONGEST_WINDOW_MS : WINDOW_MS)) return;
+    const flow = { rate: (1_000 * accepted) / ms, share: refused / Math.max(1, outcomes), noise: outcomes ** -0.5 };
     this.#window = { since: now, accepted: 0, refused: 0, pressed: false };
-    const flow = { rate: (1_000 * accepted) / ms, share: refused / Math.max(1, accepted + refused) };
-    const opening = this.#opening;
-    this.#opening = false;
+    this.#earlier = undefined;
     this.#calmWindows = refused === 0 ? this.#calmWindows + 1 : 0;
-    if (this.#rest && (now >= this.#rest.until || flow.share > (1 + this.#rest.share) / 2)) this.#rest = undefined;
+    if (this.#rest && flow.share > this.#rest.share + 0.1 + flow.noise) this.#provenUntil = now + VERDICT_MS;
+    if (this.#rest && (now >= this.#rest.until || now < this.#provenUntil)) this.#rest = undefined;
     if (this.#rest) return;
+
     const pacing = this.perSecond < Infinity;
-    if (this.#needsAnswers && accepted === 0 && refused >= ENOUGH) this.perSecond = Infinity;
-    else if (flow.share < 0.04) {
-      this.#best = undefined;
-      this.perSecond = pressed ? this.perSecond * (1.1 + 0.45 * Math.min(3, Math.max(0.5, this.#calmWindows))) : Infinity;
-    } else if (pacing && pressed && this.#costsAnswers(flow, accepted + refused)) {
-      this.#rest = { until: now + REST_MS, share: flow.share };
-      this.#best = undefined;
-      this.perSecond = Infinity;
+    const before = this.#recent;
+    this.#recent = [...before.slice(1 - AVERAGED), flow];
+    if (this.#needsAnswers && accepted === 0 && refused >= ENOUGH) this.#lift();
+    else if (flow.share < CALM && !pressed) this.#lift();
+    else if (flow.share < CALM) this.perSecond *= GROWTH[Math.max(0, Math.min(this.#calmWindows, 3) - 1)] as number;
+    else if (pacing && pressed && now >= this.#provenUntil && costsAnswers(before, flow)) {
+      this.#rest = { until: now + VERDICT_MS, share: Math.max(flow.share, ...before.map(({ share }) => share)) };
+      this.#lift();
     } else if (pacing || (flow.share > WORTH_PACING && refused >= 3)) {
-      if (flow.rate > (this.#best?.rate ?? 0)) this.#best = flow;
-      // A window that fell into a hold, or into the dependency's spent one, would make the pace swing.
-      const mean = pacing && !opening ? Math.max(flow.rate, (flow.rate + this.#lastRate) / 2) : flow.rate;
-      const floor = pacing && accepted === 0 ? this.perSecond / 2 : 0;
-      this.perSecond = Math.max(LEAST_PER_SECOND, ABOVE * mean + Math.sqrt(mean) / 4, floor);
+      const rate = Math.max(meanOf(this.#recent, 'rate'), 0.9 * flow.rate);
+      const floor = pacing && rate === 0 ? this.perSecond / 2 : LEAST_PER_SECOND;
+      this.perSecond = Math.max(LEAST_PER_SECOND, floor, ABOVE * rate + Math.sqrt(rate) / 4);
     }
-    this.#lastRate = flow.rate;
   }
 
-  #costsAnswers({ rate, share }: Flow, outcomes: number): boolean {
-    const best = this.#best;
-    if (!best || rate === 0) return false;
-    return rate < 0.8 * best.rate && share > 0.65 * best.share && share > 0.1 + 0.5 / Math.sqrt(outcomes);
+  #lift(): void {
+    this.perSecond = Infinity;
+    this.#recent = [];
   }
+}
+
+const meanOf = (flows: readonly Flow[], figure: 'rate' | 'share'): number =>
+  flows.reduce((sum, flow) => sum + flow[figure], 0) / flows.length;
+
+/** Whether fewer calls were accepted than before, and as large a share refused. */
+function costsAnswers(before: readonly Flow[], { rate, share, noise }: Flow): boolean {
+  if (before.length === 0 || rate === 0 || before.some((flow) => flow.share < CALM)) return false;
+  return rate < 0.9 * meanOf(before, 'rate') && share > 0.65 * meanOf(before, 'share') && share > 0.14 + noise / 2;
 }
