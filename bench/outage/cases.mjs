@@ -37,12 +37,9 @@ export const CASES = {
       dependency: { capacity: 4, latencyMs: { median: 95, p99: 190 } },
       incidents: [{ fromMs: 5_000, toMs: 25_000, ratePerSecond: 80 }],
     },
-    contestants: {
-      ...asAdvised,
-      'cockatiel, tuned': cockatiel({ bulkhead: [12, 4] }),
-      'seawall, tuned': seawall({ pool: { maxConcurrent: 'adaptive' } }),
-    },
+    contestants: { ...asAdvised, 'cockatiel, tuned': cockatiel({ bulkhead: [12, 4] }) },
     mustPredict: true,
+    minTimesPeers: 2,
   },
   endpoint: {
     title: 'One of two endpoints dies at 5 s and resets every connection; recovery counts from then',
@@ -63,5 +60,26 @@ export const CASES = {
       'cockatiel, tuned': cockatiel({ timeoutMs: 100, sampling: { threshold: 0.5, duration: 30_000 } }),
       'seawall, tuned': seawall({ hedge: { delayMs: 100 } }),
     },
+    // A hedge adds load to a healthy dependency, so no default has one.
+    needsTuning: true,
+  },
+  wide: {
+    title: 'The dependency is healthy and takes 500 ms, so about 200 calls are under way at once',
+    scenario: {
+      durationMs: 15_000,
+      traffic: { ratePerSecond: 400, deadlineMs: 3_000 },
+      dependency: { latencyMs: 500 },
+    },
+    contestants: asAdvised,
+  },
+  burst: {
+    title: 'All calls come at once to a healthy dependency, whose 50 workers need about 6 s for them',
+    scenario: {
+      durationMs: 10,
+      traffic: { ratePerSecond: 300_000, deadlineMs: 15_000 },
+      dependency: { capacity: 50, latencyMs: { median: 95, p99: 190 } },
+    },
+    contestants: asAdvised,
+    isBurst: true,
   },
 };

@@ -8,6 +8,10 @@ import { measure, predict } from './run.mjs';
 
 /** Calls made later than this, at the p99, mean that the machine is in the figures. */
 const MAX_LATE_MS = 50;
+/** How far default seawall's goodput may be behind the best contestant's, in points. */
+const MAX_BEHIND = 3;
+/** The contestants that are set up as a peer's README advises. */
+const PEERS = ['cockatiel', 'opossum'];
 
 const alone = process.argv.includes('--alone');
 const named = process.argv.slice(2).filter((arg) => arg !== '--alone');
@@ -21,7 +25,7 @@ if (unknown !== undefined) {
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const time = (ms) => (ms < 1_000 ? `${Math.round(ms)} ms` : `${(ms / 1_000).toFixed(1)} s`);
 
-function print({ scenario, contestants, secondEndpointDiesAtMs }, measured, predicted) {
+function print({ scenario, contestants, secondEndpointDiesAtMs, isBurst }, measured, predicted) {
   const recovery = (ms) => (ms === null ? 'not in the run' : time(ms));
   table(
     ['', 'goodput', 'predicted', 'p99', 'requests/call', 'in the incident', 'recovery', 'CPU/call'],
@@ -39,8 +43,32 @@ function print({ scenario, contestants, secondEndpointDiesAtMs }, measured, pred
   for (const [name, contestant] of Object.entries(contestants))
     console.log(`  ${name}: ${describe(contestant, secondEndpointDiesAtMs !== undefined)}`);
   const lateMs = Math.max(...Object.values(measured).map(({ p99LateMs }) => p99LateMs));
-  if (lateMs > MAX_LATE_MS)
+  // The calls of a burst wait for each other to be made, on any machine.
+  if (lateMs > MAX_LATE_MS && !isBurst)
     console.log(`  The machine was busy: 1% of the calls began over ${time(lateMs)} late. Try --alone.`);
+}
+
+function goodputTargetsOf(name, { needsTuning, minTimesPeers }, measured) {
+  const goodput = (contestant) => measured[contestant].successRate;
+  const bestOf = (contestants) => contestants.reduce((best, each) => (goodput(each) > goodput(best) ? each : best));
+  const beside = (other) => `${percent(goodput('seawall'))}, and ${percent(goodput(other))} for ${other}`;
+  const rival = bestOf(Object.keys(measured).filter((contestant) => contestant !== 'seawall'));
+  const peer = bestOf(PEERS);
+  const behind = {
+    name: `${name}: seawall's goodput behind the best`,
+    value: 100 * Math.max(0, goodput(rival) - goodput('seawall')),
+    unit: ' points',
+    atMost: MAX_BEHIND,
+    note: beside(rival),
+  };
+  const ahead = {
+    name: `${name}: seawall's goodput over the best peer's, as advised`,
+    value: goodput('seawall') / goodput(peer),
+    unit: ' times',
+    atLeast: minTimesPeers,
+    note: beside(peer),
+  };
+  return [!needsTuning && behind, minTimesPeers && ahead].filter(Boolean);
 }
 
 function targetsOf(name, { mustPredict, maxSentInIncident }, measured, predicted) {
@@ -67,10 +95,13 @@ for (const name of chosen) {
   const each = CASES[name];
   const { durationMs, traffic } = each.scenario;
   console.log(`\n${name}: ${each.title}.`);
-  console.log(`${traffic.ratePerSecond} calls a second for ${time(durationMs)}, deadline ${time(traffic.deadlineMs)}.`);
+  const load = each.isBurst
+    ? `About ${(traffic.ratePerSecond * durationMs) / 1_000} calls in`
+    : `${traffic.ratePerSecond} calls a second for`;
+  console.log(`${load} ${time(durationMs)}, deadline ${time(traffic.deadlineMs)}.`);
   const predicted = await predict(each);
   const measured = await measure(each, alone);
   print(each, measured, predicted);
-  targets.push(...targetsOf(name, each, measured, predicted));
+  targets.push(...goodputTargetsOf(name, each, measured), ...targetsOf(name, each, measured, predicted));
 }
 if (targets.length > 0) report('Targets', targets);

@@ -2,7 +2,7 @@
 import { fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { simulate } from 'seawall/simulate';
-import { commandOptionsOf } from '../../dist/esm/fetch/options.js';
+import { commandOptionsOf, presetsFor } from '../../dist/esm/fetch/options.js';
 import { phasesOf } from '../../dist/esm/simulate/phases.js';
 import { Ledger } from '../../dist/esm/simulate/results.js';
 
@@ -78,11 +78,18 @@ export async function measure(given, alone = false) {
   return measured;
 }
 
+/** The settings of the command that a fetch with these options runs. */
+function variantOf(options) {
+  const given = commandOptionsOf(options);
+  // In a variant, the presets' number of retries would count as chosen, and so get a fixed budget.
+  return { ...presetsFor(given), retry: true, ...given };
+}
+
 /** Gives figures by name, for seawall's entries. The simulator has one dependency, so it cannot say for two endpoints. */
 export async function predict({ scenario, contestants, secondEndpointDiesAtMs }) {
   if (secondEndpointDiesAtMs !== undefined) return {};
   const variants = Object.entries(contestants)
     .filter(([, { library }]) => library === 'seawall')
-    .map(([name, { settings }]) => [name, commandOptionsOf(settings)]);
+    .map(([name, { settings }]) => [name, variantOf(settings)]);
   return (await simulate({ ...scenario, variants: Object.fromEntries(variants) })).variants;
 }
