@@ -3,10 +3,10 @@
 
 import { command, createRegistry } from '../dist/esm/commands/index.js';
 import { adaptiveLimit, timeout, wrap } from '../dist/esm/index.js';
-import { VirtualClock } from '../dist/esm/testing/index.js';
+import { SimulationClock } from '../dist/esm/simulate/clock.js';
 import { measure, trials, WAYS } from './adaptive-model.mjs';
 
-const library = { adaptiveLimit, command, createRegistry, timeout, wrap, VirtualClock };
+const library = { adaptiveLimit, command, createRegistry, timeout, wrap, VirtualClock: SimulationClock };
 
 const atLeast = (share) => ({ text: `>= ${share}%`, worst: Math.min, met: (figure) => figure >= share });
 const under = (share) => ({ text: `< ${share}%`, worst: Math.max, met: (figure) => figure < share });

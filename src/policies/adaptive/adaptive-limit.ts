@@ -69,6 +69,8 @@ const LEAST_QUIET_MS = 50;
 
 interface SampledPermit extends Permit {
   sample?: Sample | undefined;
+  /** Set for a call that waited. */
+  queuedAt?: number;
   /** A stream that has begun. */
   flowing?: true;
 }
@@ -108,7 +110,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   }
 
   get saturated(): boolean {
-    return this.#estimator.saturated || this.slots.limit >= this.settings.max;
+    return !this.#estimator.calm || this.slots.limit >= this.settings.max;
   }
 
   get mayShed(): boolean {
@@ -183,7 +185,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
       this.#sparedAt = now;
       this.slots.resize(Math.min(this.settings.max, this.slots.running + 1));
     }
-    if (!estimator.calm || this.saturated) this.#widenedAt = now;
+    if (this.saturated) this.#widenedAt = now;
     else if (now - this.#widenedAt >= WIDEN_MS) {
       this.#widenedAt = now;
       estimator.widen();
@@ -208,7 +210,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     const estimator = this.#estimator;
     const ms = now - sample.startedAt;
     // A change of mind says nothing about how long an answer takes.
-    const early = how === 'cut short' && ms < 2 * estimator.baseline.callMs;
+    const early = how === 'cut short' && now - (permit.queuedAt ?? sample.startedAt) < 2 * estimator.baseline.callMs;
     if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms, now);
     this.#rounds.end(sample, now, early ? 'failed' : how, estimator.latencyMs);
     this.#review(now);
@@ -265,7 +267,9 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     if (this.queued === 0) this.#widenedAt = now;
     this.#backlog ??= new Backlog(this.clock, this.slots, this);
     const decided: Decided = (permit, shed) =>
-      permit ? this.#start(frame, permit, this.clock.now(), true) : this.#turnAway(frame, shed);
+      permit
+        ? this.#start(frame, Object.assign(permit, { queuedAt: now }), this.clock.now(), true)
+        : this.#turnAway(frame, shed);
     this.enqueue(frame, waitMs, decided, now);
     this.#backlog.joined(frame.call, now, maxQueue);
   }

@@ -111,6 +111,7 @@ export class Estimator {
       // Answers that grew slower until they timed out were in a queue.
       const queued = !!this.#evidence && this.#answeredAt > reading.at + 0.6 * reading.ms;
       if (queued && !this.#knee) this.#hold(reading, now, true);
+      this.#sure ||= queued;
       this.#starved = Math.min(this.limit, reading.load / (queued ? 8 : 4));
       if (!queued) this.#evidence = this.#brake = undefined;
       this.#heldAt = now;
@@ -159,7 +160,7 @@ export class Estimator {
     else {
       this.#float(reading.load);
       this.watch(reading.ms, load);
-      if (this.#brake) this.#brake.limit = Math.max(this.#brake.limit, 1.7 * reading.load + 2);
+      if (this.#brake) this.#brake.limit = 1.7 * mostLoad(readings) + 2;
     }
   }
 

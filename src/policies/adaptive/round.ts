@@ -32,7 +32,7 @@ export interface Reading {
   readonly perSecond: number;
   /** Whether most had to wait for the limit. */
   readonly pressed: boolean;
-  /** Whether most timed out, so that `ms` is only the least that they would have taken. */
+  /** Whether so many timed out so that `ms` is only the least that they would have taken. */
   readonly cutShort: boolean;
 }
 
@@ -112,7 +112,7 @@ export class Round {
     const ms = times.toSorted((a, b) => a - b)[rank] as number;
     this.#notBefore = this.#lastTimedAt + ms;
     if (!complete && now < this.#notBefore) return undefined;
-    const cutShort = this.#ended - this.#cut <= rank;
+    const cutShort = this.#cut > rank;
     if (cutShort && this.writtenOff && this.running > 0) return null;
     return {
       at: this.openedAt,

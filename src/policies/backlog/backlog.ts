@@ -24,7 +24,7 @@ export const turnedAway = (shed: boolean, retryAfterMs = 0): Judgement => ({
 export interface Holdup {
   /** How long a call takes now. */
   readonly latencyMs: number;
-  /** Whether sending more is known to bring no more answers. */
+  /** Whether sending more may well bring no more answers. */
   readonly saturated: boolean;
   /** Whether that is certain enough to give up on calls. */
   readonly mayShed: boolean;
