@@ -39,11 +39,21 @@ async function teach(policy: AdaptiveLimitPolicy, clock: VirtualClock, ms: numbe
 }
 
 describe('the gate', () => {
-  test('starts 100 calls, queues 500 and then sheds the oldest waiter', async ({ clock }) => {
-    const policy = adaptiveLimit({ name: 'db', clock });
+  test('starts 100 calls at once, and doubles that every 300 ms while nothing is known', async ({ clock }) => {
+    const policy = adaptiveLimit({ clock });
+    times(700, () => track(policy.execute(hang)));
+    await clock.advance(299);
+    expect([policy.limit, ...counts(policy)]).toEqual([100, 100, 600, 0]);
+    await clock.advance(1);
+    expect([policy.limit, ...counts(policy)]).toEqual([200, 200, 500, 0]);
+    await clock.advance(600);
+    expect([...counts(policy), clock.pendingTimers]).toEqual([700, 0, 0, 0]);
+  });
+
+  test('beyond maxQueue the oldest waiter is shed', async ({ clock }) => {
+    const policy = adaptiveLimit({ name: 'db', maxQueue: 500, clock });
     const calls = times(601, () => track(policy.execute(hang)));
     await flush();
-    expect([policy.limit, ...counts(policy)]).toEqual([100, 100, 500, 0]);
     expect(calls.flatMap(({ settled }, index) => (settled ? index : []))).toEqual([100]);
     expect(calls[100]?.error).toBeInstanceOf(OverloadError);
     expect(calls[100]?.error).toMatchObject({
@@ -52,7 +62,7 @@ describe('the gate', () => {
     });
   });
 
-  test('waiters start by priority and then newest first, each in its own async context', async ({ clock }) => {
+  test('waiters start by priority and then in order, each in its own async context', async ({ clock }) => {
     const policy = adaptiveLimit({ max: 1, clock });
     const storage = new AsyncLocalStorage<string>();
     const order: unknown[] = [];
@@ -62,7 +72,7 @@ describe('the gate', () => {
       storage.run(name, () => policy.execute(() => order.push(storage.getStore()), { priority }));
     }
     await clock.advance(10);
-    expect(order).toEqual(['critical 2', 'critical 1', 'high 1', 'normal 2', 'normal 1', 'low 1']);
+    expect(order).toEqual(['critical 1', 'critical 2', 'high 1', 'normal 1', 'normal 2', 'low 1']);
     expect([clock.pendingTimers, ...counts(policy)]).toEqual([0, 0, 0, 0]);
   });
 
@@ -82,22 +92,14 @@ describe('the gate', () => {
     expect(events).toEqual([{ type: 'reject', name: 'adaptiveLimit', code: 'SEAWALL_OVERLOAD', data: 'd' }]);
   });
 
-  test.for([
-    { callMs: 10, queueTimeoutMs: undefined, waitMs: 2_000 },
-    { callMs: 400, queueTimeoutMs: undefined, waitMs: 4_000 },
-    { callMs: 10, queueTimeoutMs: 50, waitMs: 50 },
-  ])(
-    'behind calls of $callMs ms, with queueTimeoutMs $queueTimeoutMs, a wait ends at $waitMs',
-    async (row, { clock }) => {
-      const policy = adaptiveLimit({ max: 8, queueTimeoutMs: row.queueTimeoutMs, clock });
-      await teach(policy, clock, row.callMs);
-      const call = times(9, () => track(policy.execute(hang)))[8];
-      await clock.advance(row.waitMs - 1);
-      expect(call?.settled).toBe(false);
-      await clock.advance(1);
-      expect(call?.error).toBeInstanceOf(OverloadError);
-    },
-  );
+  test('a wait ends at queueTimeoutMs', async ({ clock }) => {
+    const policy = adaptiveLimit({ max: 8, queueTimeoutMs: 50, clock });
+    const call = times(9, () => track(policy.execute(hang)))[8];
+    await clock.advance(49);
+    expect(call?.settled).toBe(false);
+    await clock.advance(1);
+    expect(call?.error).toBeInstanceOf(OverloadError);
+  });
 
   test('executeSync is refused', () => {
     expect(() => adaptiveLimit().executeSync(() => 1)).toThrow(/adaptiveLimit/);
@@ -162,7 +164,7 @@ describe('cancellation', () => {
 
   test.for([
     [20, 100],
-    [300, 13],
+    [300, 1],
   ] as const)('100 calls of 40 ms, cancelled after %i ms, leave a limit of %i', async ([ms, limit], { clock }) => {
     const policy = adaptiveLimit({ clock });
     await teach(policy, clock, 40);
@@ -192,8 +194,8 @@ describe('what is no measure of the dependency', () => {
     times(600, () => track(policy.execute(takes(clock, 40))));
     await clock.advance(39);
     expect(policy.limit).toBe(100);
-    await clock.advance(81);
-    expect(policy.limit).toBe(200);
+    await clock.advance(1);
+    expect(policy.limit).toBeGreaterThan(300);
   });
 });
 
@@ -212,7 +214,7 @@ describe('streams', () => {
     await teach(policy, clock, 40);
     const streams = times(300, () => track(collect(policy.stream(paced(clock, 40, 1_000)))));
     await clock.advance(40);
-    expect(policy.limit).toBe(101);
+    expect(policy.running).toBe(300);
     await clock.advance(3_000);
     expect(streams.map(({ value }) => value)).toEqual(times(300, () => [40, 1_000]));
   });

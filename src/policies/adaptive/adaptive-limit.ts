@@ -1,40 +1,19 @@
 import { OverloadError } from '../../core/errors.js';
-import type { HoldEvent, Hooks, ReleaseEvent } from '../../core/events.js';
 import type { Frame } from '../../core/frame.js';
-import { callback, count } from '../../core/options.js';
 import { type Failure, fieldOf, type Result, timeOf } from '../../core/result.js';
-import type { Spec } from '../../core/single-policy.js';
-import type { CommonOptions, Policy, Updatable } from '../../core/types.js';
+import type { Policy, Updatable } from '../../core/types.js';
 import { roughly } from '../../core/words.js';
 import type { List, Place } from '../../runtime/list.js';
-import { Backlog, type Holdup, LONGEST_QUEUE, turnedAway } from '../backlog/backlog.js';
-import {
-  type BulkheadEvent,
-  type BulkheadOptions,
-  bulkheadSpec,
-  queueWaitMs,
-  type SlotCounts,
-  SlotPolicy,
-} from '../bulkhead/bulkhead.js';
+import { Backlog, type Holdup, turnedAway } from '../backlog/backlog.js';
+import { queueWaitMs, type SlotCounts, SlotPolicy } from '../bulkhead/bulkhead.js';
 import type { Decided, QueuedCall } from '../bulkhead/queued-call.js';
 import type { Permit, Slots } from '../bulkhead/slots.js';
-import { Estimator } from './estimator.js';
+import { Gauge } from './gauge.js';
+import { type AdaptiveLimitEvent, type AdaptiveLimitOptions, adaptiveSpec, type defaults } from './options.js';
 import type { Ending } from './round.js';
-import { Rounds, type Sample } from './rounds.js';
+import type { Sample } from './rounds.js';
 
-export type AdaptiveLimitEvent = BulkheadEvent | HoldEvent | ReleaseEvent;
-
-export interface AdaptiveLimitOptions
-  extends CommonOptions,
-    Hooks<AdaptiveLimitEvent>,
-    Pick<BulkheadOptions, 'queueTimeoutMs' | 'reclaimMs'> {
-  /** The limit never falls below this. Default: 1. */
-  readonly min?: number | undefined;
-  /** The limit never rises above this. Default: no bound. */
-  readonly max?: number | undefined;
-  /** Calls that may wait. Default: 100,000. */
-  readonly maxQueue?: number | undefined;
-}
+export type { AdaptiveLimitOptions };
 
 export interface AdaptiveLimitPolicy
   extends Policy<never, unknown, AdaptiveLimitEvent>,
@@ -44,28 +23,8 @@ export interface AdaptiveLimitPolicy
   readonly limit: number;
 }
 
-const defaults = { min: 1, max: Infinity, maxQueue: LONGEST_QUEUE, queueTimeoutMs: Infinity, reclaimMs: 60_000 };
-
-/** Made on first use, so that a bundler can drop it. */
-let spec: Spec<AdaptiveLimitOptions, typeof defaults> | undefined;
-
-function newSpec(): Spec<AdaptiveLimitOptions, typeof defaults> {
-  const { maxConcurrent: _, ...shared } = bulkheadSpec.rules;
-  return {
-    kind: 'adaptiveLimit',
-    defaults,
-    rules: { min: count(1), max: count(1), ...shared, onHold: callback, onRelease: callback },
-    conflict: ({ min = defaults.min, max = defaults.max }) => min > max && `min (${min}) must be at most max (${max})`,
-  };
-}
-
-/** While calls wait and nothing speaks against sending more, the limit doubles this often. */
-const WIDEN_MS = 300;
 /** After this long without a call that had to wait, nothing is being held back. */
 const LULL_MS = 3_000;
-/** A spell without an answer is this many calls' time. */
-const QUIET = 3;
-const LEAST_QUIET_MS = 50;
 
 interface SampledPermit extends Permit {
   sample?: Sample | undefined;
@@ -84,19 +43,16 @@ function endingOf(result: Result): Ending {
 export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defaults> implements Holdup {
   readonly waits = true;
   readonly batch = 0;
-  readonly #estimator = new Estimator();
-  readonly #rounds = new Rounds();
+  readonly #gauge = new Gauge(this.clock);
+  readonly #estimator = this.#gauge.estimator;
   /** Made when the first call has to wait. */
   #backlog: Backlog | undefined;
   #streams = 0;
-  #widenedAt = 0;
-  #sparedAt = -Infinity;
   #announced = false;
   #heldBackAt = -Infinity;
 
   constructor(options?: AdaptiveLimitOptions, slots?: Slots<QueuedCall>) {
-    spec ??= newSpec();
-    super(spec, options, slots);
+    super(adaptiveSpec(), options, slots);
     this.updated();
   }
 
@@ -123,10 +79,8 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
 
   enter(frame: Frame<SampledPermit>): void {
     const now = this.clock.now();
-    if (this.#rounds.load > 0) {
-      this.#review(now);
-      this.#fit();
-    }
+    this.#gauge.arrive(now);
+    this.#fit(now);
     frame.state = this.slots.take(frame.call.probing ? this.settings.max : undefined);
     if (frame.state) this.#start(frame, frame.state, now, false);
     else this.#queueOrRefuse(frame, now);
@@ -134,12 +88,8 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
 
   override exit(frame: Frame<SampledPermit>, result: Result): void {
     const permit = frame.state;
-    if (permit) {
-      const now = timeOf(result, this.clock);
-      this.#measure(permit, now, endingOf(result));
-      if (permit.flowing && !permit.abandoned) this.#streams--;
-      this.#fit(permit.held && permit.abandoned ? -1 : 0);
-    }
+    if (permit?.flowing && !permit.abandoned && permit.held) this.#streams--;
+    if (permit) this.#measure(permit, timeOf(result, this.clock), endingOf(result), true);
     super.exit(frame, result);
   }
 
@@ -150,7 +100,6 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     if (permit.flowing) this.#streams--;
     // A hedge's loser is late only by the measure of the hedge, and its call was answered.
     this.#measure(permit, this.clock.now(), reason?.code === 'ABORT_ERR' ? 'failed' : 'cut short');
-    this.#fit();
   }
 
   /** A stream's latency is the wait for its first item, and from then on it is no load. */
@@ -159,7 +108,6 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     permit.flowing = true;
     this.#streams++;
     this.#measure(permit, this.clock.now(), 'answered');
-    this.#fit();
   }
 
   override reclaimed(): void {
@@ -176,21 +124,9 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   }
 
   tick(now: number): void {
-    const estimator = this.#estimator;
-    this.#review(now);
-    // If all the calls in flight hang, only a further one can show that.
-    const quietMs = this.#rounds.quietMs(now);
-    const spellMs = Math.max(LEAST_QUIET_MS, QUIET * estimator.baseline.callMs, quietMs / 4);
-    if (Math.min(quietMs, now - this.#sparedAt) > spellMs) {
-      this.#sparedAt = now;
-      this.slots.resize(Math.min(this.settings.max, this.slots.running + 1));
-    }
-    if (this.saturated) this.#widenedAt = now;
-    else if (now - this.#widenedAt >= WIDEN_MS) {
-      this.#widenedAt = now;
-      estimator.widen();
-    }
-    this.#fit();
+    const { max } = this.settings;
+    if (this.#gauge.tick(now, this.slots.limit < max)) this.slots.resize(Math.min(max, this.slots.running + 1));
+    this.#fit(now);
   }
 
   protected override updated(): void {
@@ -198,32 +134,18 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   }
 
   #start(frame: Frame<SampledPermit>, permit: SampledPermit, now: number, waited: boolean): void {
-    permit.sample = this.#rounds.admit(now, waited, this.#estimator.baseline.callMs);
+    permit.sample = this.#gauge.admit(now, waited);
     if (waited) frame.resume();
     else frame.inward();
   }
 
-  #measure(permit: SampledPermit, now: number, how: Ending): void {
+  #measure(permit: SampledPermit, now: number, how: Ending, ending = false): void {
     const { sample } = permit;
-    if (!sample) return;
     permit.sample = undefined;
-    const estimator = this.#estimator;
-    const ms = now - sample.startedAt;
-    // A change of mind says nothing about how long an answer takes.
-    const early = how === 'cut short' && now - (permit.queuedAt ?? sample.startedAt) < 2 * estimator.baseline.callMs;
-    if (how === 'answered' && !sample.round.writtenOff) estimator.answered(ms, now);
-    this.#rounds.end(sample, now, early ? 'failed' : how, estimator.latencyMs);
-    this.#review(now);
-  }
-
-  #review(now: number): void {
-    const [estimator, rounds] = [this.#estimator, this.#rounds];
-    for (let reading = rounds.next(now); reading; reading = rounds.next(now)) estimator.read(reading, now, rounds.load);
-    estimator.watch(rounds.overdueMs(now), rounds.load);
-    if (estimator.holding && estimator.beginTrial(now, this.clock.wallTime())) rounds.close();
-    if (!this.#announced || this.#holdsAt(now)) return;
-    this.#announced = false;
-    this.emit?.({ type: 'release' });
+    if (sample && how === 'cut short' && permit.queuedAt !== undefined) this.#backlog?.tooLate();
+    if (sample) this.#gauge.end(sample, now, how, permit.queuedAt);
+    // The slot of an abandoned call is about to be freed, and with it the room that was made for it.
+    this.#fit(now, ending && permit.held && permit.abandoned ? -1 : 0);
   }
 
   #holdsAt(now: number): boolean {
@@ -234,11 +156,15 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
   #slotLimit(change: number): number {
     return Math.min(
       this.settings.max,
-      this.limit + this.#rounds.hanging + this.#streams + this.slots.abandoned + change,
+      this.limit + this.#gauge.hanging + this.#streams + this.slots.abandoned + change,
     );
   }
 
-  #fit(change = 0): void {
+  #fit(now: number, change = 0): void {
+    if (this.#announced && !this.#holdsAt(now)) {
+      this.#announced = false;
+      this.emit?.({ type: 'release' });
+    }
     // After a pool has changed to a fixed size, this policy's last calls must not resize the slots it handed on.
     if (this.slots.holder !== this) return;
     const limit = this.#slotLimit(change);
@@ -264,7 +190,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
       this.#turnAway(frame, true);
       return;
     }
-    if (this.queued === 0) this.#widenedAt = now;
+    if (this.queued === 0) this.#gauge.beginWait(now);
     this.#backlog ??= new Backlog(this.clock, this.slots, this);
     const decided: Decided = (permit, shed) =>
       permit

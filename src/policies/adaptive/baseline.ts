@@ -9,6 +9,7 @@ const MEMORY_LATENCIES = 100;
 const FRESH_CALLS = 40;
 const ROUNDS_KEPT = 32;
 const PRIOR_CALLS = 3;
+const NO_PRIOR = { ms: 0, skew: 1, spread: 0.5 };
 const MOST_SPREAD = 1.2;
 
 /** How long calls take when the dependency has no queue. */
@@ -27,7 +28,7 @@ export class Baseline {
   /** The latest readings with little queue. Their slower calls end later, and add to the mean then. */
   readonly #recent: { readonly ms: number; readonly ownMs: number; readonly times: Times }[] = [];
   /** What is assumed until answers say otherwise. `ms` is its weight, as a sum of times. */
-  #prior = { ms: 0, skew: 1, spread: 0.5 };
+  #prior = NO_PRIOR;
   #weight = 0;
   #lastAt = 0;
   #quickOnes = 0;

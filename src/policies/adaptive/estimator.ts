@@ -1,53 +1,47 @@
 import { Baseline } from './baseline.js';
+import { Brake } from './brake.js';
 import { absorbed, Evidence, meanMs, mostLoad } from './evidence.js';
 import { Knee } from './knee.js';
+import { Probation } from './probation.js';
 import type { Reading } from './round.js';
 
-export const LEAST_ROOM = 100;
-/** While nothing is wrong, the limit floats at this many times the load. */
-const ROOM = 4;
-const PROBATION_ROOM = 2.5;
-/** From this slowdown on, a reading may be that of a queue. */
-const SLOW = 1.5;
-const CLEARLY_SLOW = 2;
-/** From this one on, the load is kept from growing until the cause is known. */
-const BRAKE = 2.2;
-/** The same, when the load is far above the usual. */
-const SURGE_BRAKE = 1.7;
-const LEAST_BRAKE = 4;
-const UNPROVEN_MS = 4_000;
-
-// These are in calls' times.
-/** For this long after a hold, a slowdown is taken for its return. */
+const LEAST_ROOM = 100;
+/** While nothing is wrong, the limit floats at this many times the load; at fewer while a new baseline is in doubt. */
+const [ROOM, PROBATION_ROOM] = [4, 2.5];
+/** From the first slowdown on a reading may be that of a queue, and from the second it is beyond noise. */
+const [SLOW, CLEARLY_SLOW] = [1.5, 2];
+/** Below this slowdown, holding back has helped. If it does not, calls are shed only after so long. */
+const [RELIEF, UNRELIEVED_MS] = [2.5, 4_000];
+/** For this many calls' time after a hold, a slowdown is taken for its return. */
 const WARY = 50;
-/** For this long after the latency was accepted as the dependency's own, a queue shows that it was not. */
-const PROBATION = 20;
-/** Latency that has been high for this long, with nothing held back and no sign of a queue, is the dependency's own. */
+/** Latency that has been high for this many calls' time, with no sign of a queue, is the dependency's own. */
 const SETTLED = 30;
 
-/** Finds a concurrency limit from readings of latency and load. */
+/**
+ * Finds a concurrency limit from readings of latency and load. It floats far above the load until calls slow down.
+ * Then it brakes and gathers evidence, which either shows a queue, and it holds calls at the knee, or shows none, and
+ * the new latency becomes the baseline.
+ */
 export class Estimator {
   baseline = new Baseline();
   /** The last reading's. */
   slowdown = 1;
   #room = LEAST_ROOM;
+  #brake: Brake | undefined;
+  #evidence: Evidence | undefined;
   /** Set while calls are held back. */
   #knee: Knee | undefined;
-  /** Whether the latency was seen to follow the load. */
+  /** Whether the latency was seen to follow the load, and whether it has come down since. */
   #sure = false;
-  #evidence: Evidence | undefined;
-  /** Set while calls are slower than usual and it is not yet known why. */
-  #brake: { readonly load: number; readonly ms: number; limit: number } | undefined;
+  #relieved = false;
+  /** The limit while calls time out. */
+  #starved: number | undefined;
+  #probation: Probation | undefined;
   /** Whether the last baseline on probation was given up. */
   #reverted = false;
-  #relieved = false;
   #heldSince = -Infinity;
-  #answeredAt = -Infinity;
   #heldAt = -Infinity;
-  /** Set while a higher latency, `ms`, is taken for the baseline in place of an `earlier` one. */
-  #probation: { readonly earlier: Baseline; readonly ms: number; readonly until: number; strikes: number } | undefined;
-  /** The limit while most calls time out. */
-  #starved: number | undefined;
+  #answeredAt = -Infinity;
 
   get limit(): number {
     return this.#starved ?? this.#knee?.limit ?? Math.min(this.#room, this.#brake?.limit ?? Infinity);
@@ -64,7 +58,7 @@ export class Estimator {
 
   /** Whether that is beyond doubt: holding back has helped, or has gone on for long. */
   provenAt(now: number): boolean {
-    return this.saturated && (this.#relieved || now - this.#heldSince > Math.max(UNPROVEN_MS, 3 * this.latencyMs));
+    return this.saturated && (this.#relieved || now - this.#heldSince > Math.max(UNRELIEVED_MS, 3 * this.latencyMs));
   }
 
   /** Whether nothing speaks against sending more. */
@@ -79,21 +73,23 @@ export class Estimator {
   answered(ms: number, now: number): void {
     this.#answeredAt = now;
     this.baseline.answered(ms);
-    if (ms <= 2 * this.baseline.callMs) this.#starved = undefined;
+    // Any answer ends a hang, but only a prompt one a queue.
+    if (!this.#sure || ms <= 2 * this.baseline.callMs) this.#starved = undefined;
   }
 
-  /**
-   * A reading comes only when its calls have ended, and by then a queue can be long. So the load stops growing as soon
-   * as calls are `overdueMs` late, and from then on grows only with the root of that.
-   */
+  /** The oldest calls that are not read yet have taken `overdueMs` so far. */
   watch(overdueMs: number, load: number): void {
     if (this.holding) return;
-    const { baseline } = this;
-    if (baseline.slowdownOf(overdueMs) < (load > 3 * baseline.load + LEAST_BRAKE ? SURGE_BRAKE : BRAKE)) return;
-    this.#brake ??= { load: Math.max(load, LEAST_BRAKE), ms: overdueMs, limit: 0 };
-    const brake = this.#brake;
-    if (!this.#evidence || brake.limit === 0)
-      brake.limit = Math.max(brake.limit, brake.load * Math.sqrt(overdueMs / brake.ms));
+    this.#brake ??= Brake.for(overdueMs, load, this.baseline);
+    this.#brake?.overdue(overdueMs);
+  }
+
+  /** Lets go of any hold, and keeps the baseline. */
+  forget(): void {
+    this.#release();
+    this.#starved = this.#probation = undefined;
+    this.#room = Math.max(this.#room, LEAST_ROOM);
+    this.slowdown = 1;
   }
 
   widen(): void {
@@ -106,21 +102,23 @@ export class Estimator {
   }
 
   read(reading: Reading, now: number, load: number): void {
+    if (reading.cutShort) this.#timedOut(reading, now);
+    else if (this.#knee?.trial) this.#whileTrying(this.#knee, reading, now);
+    else this.#weigh(reading, now, load);
+  }
+
+  #timedOut(reading: Reading, now: number): void {
+    // Answers that grew slower until they timed out were in a queue. Otherwise the dependency hangs.
+    const queued = !!this.#evidence && this.#answeredAt > reading.at + 0.6 * reading.ms;
+    if (queued && !this.#knee) this.#hold(reading, now, true);
+    this.#sure ||= queued;
+    this.#starved = Math.min(this.limit, reading.load / (queued ? 8 : 4));
+    if (!queued) this.#evidence = this.#brake = undefined;
+    this.#heldAt = now;
+  }
+
+  #weigh(reading: Reading, now: number, load: number): void {
     const { baseline } = this;
-    if (reading.cutShort) {
-      // Answers that grew slower until they timed out were in a queue.
-      const queued = !!this.#evidence && this.#answeredAt > reading.at + 0.6 * reading.ms;
-      if (queued && !this.#knee) this.#hold(reading, now, true);
-      this.#sure ||= queued;
-      this.#starved = Math.min(this.limit, reading.load / (queued ? 8 : 4));
-      if (!queued) this.#evidence = this.#brake = undefined;
-      this.#heldAt = now;
-      return;
-    }
-    if (this.#knee?.trial) {
-      this.#whileTrying(this.#knee, reading, now);
-      return;
-    }
     // Calls are answered again, if slowly, and the limit can be found from here.
     if (this.#starved !== undefined && reading.load <= 2 * this.#starved + 1) {
       this.#starved = undefined;
@@ -130,7 +128,8 @@ export class Estimator {
     if (this.slowdown < (this.#sure ? CLEARLY_SLOW : SLOW)) baseline.learnSpread(reading);
     if (this.slowdown >= SLOW) this.#evidence ??= new Evidence(baseline);
     this.#evidence?.add(reading);
-    if (this.#failsProbation(reading)) {
+    if (this.#probation && reading.at > this.#probation.until) this.#probation = undefined;
+    if (this.#probation?.fails(reading, !!this.#knee)) {
       this.#evidence = undefined;
       this.#hold(reading, now, true);
     } else if (this.#knee) this.#whileHolding(this.#knee, reading, now);
@@ -160,19 +159,8 @@ export class Estimator {
     else {
       this.#float(reading.load);
       this.watch(reading.ms, load);
-      if (this.#brake) this.#brake.limit = 1.7 * mostLoad(readings) + 2;
+      this.#brake?.read(mostLoad(readings));
     }
-  }
-
-  /** Other processes can keep a queue steady. If the latency rises as the load is let in, that is what it was. */
-  #failsProbation({ at, ms, calls, spread }: Reading): boolean {
-    if (this.#probation && at > this.#probation.until) this.#probation = undefined;
-    const rise = (this.#knee ? 2 : 1.3) * (1 + (2 * this.baseline.spread) / Math.sqrt(calls));
-    const probation = this.#probation;
-    if (!probation) return false;
-    const usual = probation.earlier.spread;
-    probation.strikes = ms > rise * probation.ms && (spread < 0.7 * usual || usual < 0.3) ? probation.strikes + 1 : 0;
-    return probation.strikes >= 2;
   }
 
   #whileTrying(knee: Knee, reading: Reading, now: number): void {
@@ -200,7 +188,7 @@ export class Estimator {
       this.#accept(evidence.readings, now);
       return;
     }
-    this.#relieved ||= this.#sure && this.slowdown < 2.5 && !this.#probation;
+    this.#relieved ||= this.#sure && this.slowdown < RELIEF && !this.#probation;
     const heavier = evidence?.unrelieved();
     if (heavier) {
       this.#tryBaseline(meanMs(heavier), now);
@@ -222,7 +210,7 @@ export class Estimator {
   }
 
   #float(load: number): void {
-    const room = this.#probation ? PROBATION_ROOM * load + LEAST_BRAKE : Math.max(LEAST_ROOM, ROOM * load);
+    const room = this.#probation ? PROBATION_ROOM * load + 4 : Math.max(LEAST_ROOM, ROOM * load);
     this.#room = room > this.#room ? room : this.#room + (room - this.#room) / 16;
   }
 
@@ -236,16 +224,11 @@ export class Estimator {
   }
 
   #tryBaseline(ms: number, now: number): void {
-    this.#probation = {
-      earlier: this.#probation?.earlier ?? this.baseline,
-      ms,
-      until: now + PROBATION * ms,
-      strikes: 0,
-    };
+    const earlier = this.#probation?.earlier ?? this.baseline;
     this.baseline = this.baseline.movedTo(ms);
     // Slower work can be too much for the dependency as well, and a queue then disproves nothing.
-    if (this.#evidence?.provesSlowerWork(this.#reverted))
-      this.#probation = { ...this.#probation, earlier: this.baseline };
+    const final = this.#evidence?.provesSlowerWork(this.#reverted);
+    this.#probation = new Probation(final ? this.baseline : earlier, ms, now);
     this.#reverted = false;
     this.#relieved = false;
     this.#heldSince = now;

@@ -56,7 +56,7 @@ export class Round {
   #cut = 0;
   #notBefore = 0;
   /** In the order of admission: `Infinity` for a call that runs, and `NaN` for one that failed. */
-  readonly #times: number[] = [];
+  #times: number[] = [];
 
   constructor(now: number, load: number) {
     this.openedAt = this.lastAt = now;
@@ -77,7 +77,10 @@ export class Round {
     this.#lastTimedAt = now;
     this.#load += load;
     if (waited) this.#waited++;
-    return this.#times.push(Infinity) - 1;
+    // A push would make room for many, and an idle command keeps its last round.
+    if (this.size === 1) this.#times = [Infinity];
+    else this.#times.push(Infinity);
+    return this.#times.length - 1;
   }
 
   /** A timed call has ended. A failure says nothing about how long an answer takes. */

@@ -71,6 +71,11 @@ export class Backlog {
     this.#outOfTime.add(call);
   }
 
+  /** A call's turn came, but its caller left before the answer. */
+  tooLate(): void {
+    this.#unserved++;
+  }
+
   /** When not all can be served, the newest caller is the most likely to still be there for the answer. */
   next({ first, last }: List<QueuedCall>): Place<QueuedCall> {
     const newestFirst = this.#growth.growing && this.#holdup.saturated;

@@ -24,6 +24,8 @@ const MAX_LANES = 1_000;
 const LONGEST_WAIT_MS = 30_000;
 /** The lane for 503s without a `Retry-After`, which are about the server and so about every sender. */
 const EVERYONE = Symbol('everyone');
+/** Shared, and never written to, since most pacers never need a lane. */
+const NO_LANES = new Map<string | undefined | typeof EVERYONE, Lane>();
 /** Sends a call that waited for the pool back here, since it may no longer go. */
 const RECALLED = failure(undefined);
 
@@ -39,7 +41,7 @@ export class Pacer extends SinglePolicy<PacerOptions, object, Ticket> {
   readonly waits = true;
   readonly skips = { enter: true, success: true };
   /** The least recently refused first. */
-  readonly #lanes = new Map<string | undefined | typeof EVERYONE, Lane>();
+  #lanes = NO_LANES;
   #sent = 0;
   #sweptAt = 0;
 
@@ -134,6 +136,7 @@ export class Pacer extends SinglePolicy<PacerOptions, object, Ticket> {
     const own = kind === 'throttled' || !!retryAfterMs || this.#lanes.has(subject.sender);
     const key = own ? subject.sender : EVERYONE;
     const lane = this.#lanes.get(key) ?? new Lane(this.clock, this.settings.recentRate(), !own);
+    if (this.#lanes === NO_LANES) this.#lanes = new Map();
     this.#lanes.delete(key);
     if (this.#lanes.size >= MAX_LANES) this.#drop(this.#lanes.keys().next().value);
     this.#lanes.set(key, lane);
