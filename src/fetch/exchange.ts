@@ -11,7 +11,7 @@ import type { Outgoing } from './outgoing.js';
 import { canFollowByHand, follow } from './redirects.js';
 import { release } from './response.js';
 import { withoutSecrets } from './secrets.js';
-import { subjectOfRequest } from './subject.js';
+import { routeOf, subjectOfRequest } from './subject.js';
 import type { Transport } from './transport.js';
 import type { Upload } from './upload.js';
 
@@ -23,7 +23,11 @@ export interface Client {
   readonly idempotent: boolean | undefined;
   readonly repeatThrottled: boolean;
   readonly clock: Clock;
+  /** The routes that have answered. */
+  readonly answered: Set<string>;
 }
+
+const MAX_ROUTES = 10_000;
 
 /** How a sending went wrong. One that has not ended so far can only have been cut short through its signal. */
 type Fault = { readonly response: Response } | { readonly error: unknown } | { readonly signal: AbortSignal };
@@ -41,6 +45,7 @@ export class Exchange implements Errand {
   readonly timedByCaller: boolean;
   readonly #client: Client;
   readonly #url: URL;
+  readonly #route: string;
   readonly #nature: Nature;
   readonly #idempotent: boolean;
   /** Every response that has come and is not released. */
@@ -66,6 +71,7 @@ export class Exchange implements Errand {
     this.#client = client;
     this.outgoing = outgoing;
     this.#url = url;
+    this.#route = routeOf(request, url);
     this.places = [url.href];
     this.#nature = natureOf(request);
     this.#idempotent = client.idempotent ?? this.#nature.idempotent;
@@ -77,12 +83,13 @@ export class Exchange implements Errand {
   }
 
   get subject(): Subject {
-    this.#subject ??= subjectOfRequest(this.outgoing.request, this.#url);
+    this.#subject ??= subjectOfRequest(this.outgoing.request, this.#url, this.#route);
     return this.#subject;
   }
 
+  /** Nobody knows how long a route takes that has never answered. */
   get unhurried(): boolean {
-    return this.timedByCaller || this.outgoing.large;
+    return !this.#client.answered.has(this.#route) || this.timedByCaller || this.outgoing.large;
   }
 
   get graceMs(): number {
@@ -138,6 +145,9 @@ export class Exchange implements Errand {
       throw signal.reason;
     }
     this.#responses.add(response);
+    const { answered } = this.#client;
+    if (answered.size >= MAX_ROUTES) answered.clear();
+    if (response.status < 400) answered.add(this.#route);
     return this.#receive(url, response);
   }
 

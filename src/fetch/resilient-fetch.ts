@@ -162,6 +162,7 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     classifiers: classifiersOf(options),
     idempotent,
     repeatThrottled,
+    answered: new Set(),
     clock: registry.hub.clock,
   };
 

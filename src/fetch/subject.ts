@@ -18,15 +18,17 @@ function digest(text: string): string {
   return `${first}${second}`;
 }
 
-export function subjectOfRequest({ method, headers }: Request, url: URL): Subject {
+/** The method and the path, less what looks like an id: a part that has a digit in it, or is very long. */
+export function routeOf({ method }: Request, url: URL): string {
+  const parts = url.pathname.split('/', ROUTE_DEPTH + 1);
+  return `${method} ${url.origin}${parts.map((part) => (/\d/.test(part) || part.length > 24 ? '*' : part)).join('/')}`;
+}
+
+export function subjectOfRequest({ method, headers }: Request, url: URL, route: string): Subject {
   const credentials = [...headers, ...url.searchParams].filter(isCredential);
-  // A part of a path that has a digit in it, or is very long, is taken for an id.
-  const parts = url.pathname
-    .split('/', ROUTE_DEPTH + 1)
-    .map((part) => (/\d/.test(part) || part.length > 24 ? '*' : part));
   return {
     sender: credentials.length > 0 ? digest(credentials.join('\n')) : undefined,
-    route: `${method} ${parts.join('/')}`,
+    route,
     resource: digest(`${method} ${url.pathname}${url.search}`),
   };
 }

@@ -178,7 +178,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     // What is kept for the work: enough for a slow call, if there is that much time.
     const workMs = Math.max(
       Math.min(latencyMs, 2 * baseline.callMs),
-      Math.min(remainingMs / 5, 10 * latencyMs || 1_000),
+      Math.min(remainingMs / 8, 10 * latencyMs || 1_000),
     );
     const waitMs = Math.min(remainingMs - workMs, queueWaitMs(this.name, queueTimeoutMs, frame));
     this.#heldBackAt = now;

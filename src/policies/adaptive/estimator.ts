@@ -28,6 +28,8 @@ export class Estimator {
   slowdown = 1;
   #room = LEAST_ROOM;
   #brake: Brake | undefined;
+  /** Whether the slowdown began with a silence. */
+  #hushed = false;
   #evidence: Evidence | undefined;
   /** Set while calls are held back. */
   #knee: Knee | undefined;
@@ -79,9 +81,16 @@ export class Estimator {
 
   /** The oldest calls that are not read yet have taken `overdueMs` so far. */
   watch(overdueMs: number, load: number): void {
-    if (this.holding) return;
+    if (this.holding || this.#hushed) return;
     this.#brake ??= Brake.for(overdueMs, load, this.baseline);
     this.#brake?.overdue(overdueMs);
+  }
+
+  /** Nothing is being answered. A queue keeps answering, so this is a hang or much slower work, and no brake helps. */
+  hush(): void {
+    if (this.#evidence) return;
+    this.#brake = undefined;
+    this.#hushed = true;
   }
 
   /** Lets go of any hold, and keeps the baseline. */
@@ -142,8 +151,9 @@ export class Estimator {
     const [before] = evidence?.readings.slice(-2) ?? [];
     if (!evidence || (this.slowdown < SLOW && baseline.slowdownOf(meanMs([before as Reading, reading])) < SLOW)) {
       this.#evidence = this.#brake = undefined;
+      this.#hushed = false;
       baseline.follow(reading);
-      this.#float(reading.load);
+      this.#float(Math.max(reading.load, load / 2));
       return;
     }
     const { readings } = evidence;
@@ -151,11 +161,11 @@ export class Estimator {
     const sure =
       (this.slowdown >= CLEARLY_SLOW && evidence.showsQueue) ||
       (slowTwice && now - this.#heldAt < WARY * baseline.callMs);
-    const suspect =
-      slowTwice && evidence.hint === 'queue' && (readings.length >= 3 || reading.ms > 1.1 * (before as Reading).ms);
-    if (!sure && evidence.showsNone) this.#accept(readings, now);
+    const rising = reading.ms > 1.1 * (before as Reading).ms && reading.ms > 1.25 * (readings[0] as Reading).ms;
+    const suspect = slowTwice && evidence.hint === 'queue' && ((readings.length >= 3 && reading.pressed) || rising);
+    if (!sure && evidence.showsNone) this.#accept(readings, now, load);
     else if (sure || suspect) this.#hold(reading, now, sure);
-    else if (evidence.spanMs > SETTLED * this.latencyMs) this.#accept(readings, now);
+    else if (evidence.spanMs > SETTLED * this.latencyMs) this.#accept(readings, now, load);
     else {
       this.#float(reading.load);
       this.watch(reading.ms, load);
@@ -215,12 +225,12 @@ export class Estimator {
   }
 
   /** The latency is the dependency's own. */
-  #accept(readings: readonly Reading[], now: number): void {
+  #accept(readings: readonly Reading[], now: number, load = 0): void {
     this.#tryBaseline(meanMs(readings.length > 2 ? readings.slice(1) : readings), now);
     this.#heldAt = -Infinity;
     this.#release();
     this.#room = 0;
-    this.#float(mostLoad(readings));
+    this.#float(Math.max(load, mostLoad(readings)));
   }
 
   #tryBaseline(ms: number, now: number): void {
@@ -237,6 +247,6 @@ export class Estimator {
 
   #release(): void {
     this.#knee = this.#evidence = this.#brake = undefined;
-    this.#sure = false;
+    this.#sure = this.#hushed = false;
   }
 }

@@ -78,7 +78,7 @@ export class Evidence {
   /** Whether slower work explains the latest readings far better than a queue does. */
   get showsSlowerWork(): boolean {
     const latest = this.readings.slice(-4);
-    const isSlow = ({ ms }: Reading): boolean => ms > 3 * this.#usual.ms;
+    const isSlow = ({ ms }: Reading): boolean => this.#usual.slowdownOf(ms) >= TELLING.slowdown;
     return latest.length === 4 && latest.every(isSlow) && this.hint === 'own' && !this.showsQueue;
   }
 
@@ -95,7 +95,10 @@ export class Evidence {
     if (hint === 'queue') {
       const steady = this.#steadyTail(later);
       const { value, error } = this.slope(steady);
-      return steady.length >= 4 && spanOf(steady) > meanMs(steady) && Math.abs(value) + error < 0.35;
+      // Other processes can keep a queue level for a moment, but hardly while this one's load grows fivefold.
+      const wide = mostLoad(steady) > 5 * Math.min(...steady.map(({ load }) => load));
+      const mostSlope = spanOf(steady) > meanMs(steady) ? 0.35 : wide ? 0.12 : 0;
+      return steady.length >= 4 && Math.abs(value) + error < mostSlope;
     }
     const isFlat = ({ value, error }: Slope): boolean =>
       value + 1.5 * error < 0.6 && error < 0.35 && (hint === 'own' || value > -0.2 - error);
@@ -167,8 +170,9 @@ export function absorbed(
   usual: Pick<Baseline, 'callMs' | 'slowdownOf' | 'spread'>,
 ): boolean {
   const calls = after.reduce((sum, reading) => sum + reading.calls, 0);
-  // A small share of a queue that others fill tells too little.
-  if (before.load < 4 || calls < 16) return false;
+  // A small share of a queue that others fill tells too little, unless the rise has served all that came.
+  const served = after.filter(({ pressed }) => pressed).length < after.length / 2;
+  if (calls < 12 || (before.load < 4 && !served)) return false;
   const more = Math.max(0.3, mostLoad(after) / before.load - 1);
   const inQueueMs = more * usual.slowdownOf(before.ms) * usual.callMs;
   return meanMs(after) - before.ms < 0.2 * inQueueMs;

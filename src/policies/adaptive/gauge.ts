@@ -8,6 +8,9 @@ const WIDEN_MS = 300;
 /** A spell without an answer is this many calls' time. */
 const QUIET = 3;
 const LEAST_QUIET_MS = 50;
+/** No answer for this many calls' time is a silence. */
+const SILENCE = 6;
+const LEAST_SILENCE_MS = 100;
 /** What was found before a pause of this length is old news. */
 const PAUSE_MS = 10_000;
 
@@ -79,7 +82,11 @@ export class Gauge {
     const rounds = this.#rounds;
     for (let reading = rounds.next(now); reading; reading = rounds.next(now)) estimator.read(reading, now, rounds.load);
     const overdueMs = rounds.overdueMs(now);
-    if (overdueMs > 0) estimator.watch(overdueMs, rounds.load);
+    if (overdueMs > 0) {
+      const silentMs = Math.max(LEAST_SILENCE_MS, SILENCE * estimator.baseline.callMs);
+      if (Math.min(overdueMs, rounds.quietMs(now)) > silentMs) estimator.hush();
+      else estimator.watch(overdueMs, rounds.load);
+    }
     if (estimator.holding && estimator.beginTrial(now, this.#clock.wallTime())) rounds.close();
   }
 }

@@ -4,6 +4,15 @@ import type { Subject } from '../../core/errand.js';
 const MOST: Readonly<Record<keyof Subject, number>> = { sender: 8, route: 8, resource: 3 };
 const FACETS = ['sender', 'route', 'resource'] as const;
 
+/** Those that are still being tried are noted too, up to this many. */
+const MOST_NOTED = 32;
+
+function hasFailed(known: ReadonlyMap<unknown, number>, count: number, now: number): boolean {
+  let failed = 0;
+  for (const since of known.values()) if (since <= now && ++failed === count) return true;
+  return false;
+}
+
 /** Who and what has failed since the last answer, each with the time from which it counts. */
 export class Suspects {
   readonly #since: Record<keyof Subject, Map<string | undefined, number>> = {
@@ -16,7 +25,7 @@ export class Suspects {
     for (const facet of FACETS) {
       const known = this.#since[facet];
       const before = known.get(subject[facet]);
-      if (before !== undefined || known.size < MOST[facet]) known.set(subject[facet], Math.min(from, before ?? from));
+      if (before !== undefined || known.size < MOST_NOTED) known.set(subject[facet], Math.min(from, before ?? from));
     }
   }
 
@@ -25,7 +34,7 @@ export class Suspects {
     return FACETS.some((facet) => {
       const known = this.#since[facet];
       const since = known.get(subject[facet]);
-      return since === undefined ? known.size < MOST[facet] : now < since;
+      return since === undefined ? !hasFailed(known, MOST[facet], now) : now < since;
     });
   }
 }
