@@ -8,9 +8,8 @@ import { Backlog, type Holdup, turnedAway } from '../backlog/backlog.js';
 import { queueWaitMs, type SlotCounts, SlotPolicy } from '../bulkhead/bulkhead.js';
 import type { Decided, QueuedCall } from '../bulkhead/queued-call.js';
 import type { Permit, Slots } from '../bulkhead/slots.js';
-import { Gauge } from './gauge.js';
+import { Gauge, type Outcome } from './gauge.js';
 import { type AdaptiveLimitEvent, type AdaptiveLimitOptions, adaptiveSpec, type defaults } from './options.js';
-import type { Ending } from './round.js';
 import type { Sample } from './rounds.js';
 
 export type { AdaptiveLimitOptions };
@@ -34,10 +33,10 @@ interface SampledPermit extends Permit {
   flowing?: true;
 }
 
-function endingOf(result: Result): Ending {
+function endingOf(result: Result): Outcome {
   // A cache's answer shows no more of the dependency than a failure does.
-  if (result.ok) return result.fault || result.cached ? 'failed' : 'answered';
-  return fieldOf(result.error, 'name') === 'TimeoutError' ? 'cut short' : 'failed';
+  if (result.ok) return result.cached ? 'failed' : result.fault ? 'errored' : 'answered';
+  return fieldOf(result.error, 'name') === 'TimeoutError' ? 'cut short' : 'errored';
 }
 
 export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defaults> implements Holdup {
@@ -139,7 +138,7 @@ export class AdaptiveLimit extends SlotPolicy<AdaptiveLimitOptions, typeof defau
     else frame.inward();
   }
 
-  #measure(permit: SampledPermit, now: number, how: Ending, ending = false): void {
+  #measure(permit: SampledPermit, now: number, how: Outcome, ending = false): void {
     const { sample } = permit;
     permit.sample = undefined;
     if (sample && how === 'cut short' && permit.queuedAt !== undefined) this.#backlog?.tooLate();

@@ -14,6 +14,9 @@ const LEAST_SILENCE_MS = 100;
 /** What was found before a pause of this length is old news. */
 const PAUSE_MS = 10_000;
 
+/** How a call ended. An error is left out like any other failure only if it came at once. */
+export type Outcome = Ending | 'errored';
+
 /** Times calls in rounds, and feeds the readings to an estimator. */
 export class Gauge {
   readonly estimator = new Estimator();
@@ -43,8 +46,11 @@ export class Gauge {
   }
 
   /** `since` is when its caller began to wait. */
-  end(sample: Sample, now: number, how: Ending, since = sample.startedAt): void {
+  end(sample: Sample, now: number, given: Outcome, since = sample.startedAt): void {
     const { estimator } = this;
+    // An error that took its time went through the same queue as an answer.
+    const late = now - sample.startedAt >= (estimator.baseline.callMs / 2 || Infinity);
+    const how = given === 'errored' ? (late ? 'answered' : 'failed') : given;
     // A change of mind says nothing about how long an answer takes.
     const early = how === 'cut short' && now - since < 2 * estimator.baseline.callMs;
     if (how === 'answered' && !sample.round.writtenOff) estimator.answered(now - sample.startedAt, now);
