@@ -45,7 +45,7 @@ export class Baseline {
 
   /** Whether calls came much faster than they do when there is no queue. */
   isSurge({ perSecond, calls }: Reading): boolean {
-    return perSecond > (1.3 + 3 / Math.sqrt(calls)) * this.#perSecond;
+    return perSecond > (1.3 + 4 / Math.sqrt(calls)) * this.#perSecond;
   }
 
   /** A short queue adds the same to every call, so it does not hide how far the mean lies above a reading. */

@@ -71,7 +71,8 @@ export class Evidence {
     const { hint } = this;
     const later = this.slope(this.readings.slice(1));
     const rises = ({ value, error }: Slope, errors: number): boolean => value > 0.45 && value > errors * error;
-    if (hint !== 'queue') return rises(later, hint ? 4 : 3);
+    if (hint !== 'queue') return rises(later, hint ? 4 : 3.3);
+    if (!this.#surge && this.readings.length < 4) return rises(later, 4);
     return rises(later, 2.5) || (this.#surge && rises(later, 1.2) && rises(this.slope(this.readings), 3));
   }
 
@@ -79,7 +80,7 @@ export class Evidence {
   get showsSlowerWork(): boolean {
     const latest = this.readings.slice(-4);
     const isSlow = ({ ms }: Reading): boolean => this.#usual.slowdownOf(ms) >= TELLING.slowdown;
-    return latest.length === 4 && latest.every(isSlow) && this.hint === 'own' && !this.showsQueue;
+    return latest.length === 4 && latest.every(isSlow) && this.hint === 'own' && this.slope(latest).value < 0.45;
   }
 
   /** Whether enough calls say so for it to stand. Fewer will do `again`. */

@@ -15,9 +15,9 @@ test('it starts with the third unanswered call, and any sign of life ends it', (
   expect(silence.since).toBe(Infinity);
 });
 
-test('it must last two seconds, ten usual answers, and half as long again as the slowest', () => {
+test('it must last two seconds, eight usual answers, and half as long again as the slowest', () => {
   const oneSlow = after(...Array(99).fill(10), 4_000);
-  expect([after(10).limitMs, after(500).limitMs, oneSlow.limitMs]).toEqual([2_000, 5_000, 6_000]);
+  expect([after(10).limitMs, after(500).limitMs, oneSlow.limitMs]).toEqual([2_000, 4_000, 6_000]);
 });
 
 test('work that takes its time is no witness, nor is a call that was withdrawn', () => {

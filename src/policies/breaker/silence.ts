@@ -24,7 +24,7 @@ export class Silence {
   /** How long the witnesses must go unanswered. Until there has been an answer, only callers who gave up can tell. */
   get limitMs(): number {
     if (this.#answers === 0) return this.deserted ? LEAST_SILENCE_MS : Infinity;
-    return Math.max(LEAST_SILENCE_MS, 10 * this.meanMs, 1.5 * this.#slowestMs);
+    return Math.max(LEAST_SILENCE_MS, 8 * this.meanMs, 1.5 * this.#slowestMs);
   }
 
   get witnesses(): number {
