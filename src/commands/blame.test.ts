@@ -116,3 +116,13 @@ test('hystrixDefaults opens on the twentieth fault for five seconds, and paces n
   expect(run).toHaveBeenCalledTimes(20);
   await expect(a()).rejects.toMatchObject({ retryAfterMs: 5_000 });
 });
+
+test.for([404, 429])('hystrixDefaults counts a %i against the circuit', async (status, { registry }) => {
+  registry.configure(hystrixDefaults);
+  const run = () => Promise.reject(Object.assign(new Error('refused'), { status }));
+  await times(20, command({ name: 'a', registry, run }));
+  await times(20, command({ name: 'b', registry, run, classify: () => 'caller' }));
+  await times(20, command({ name: 'c', registry, run, faultKinds: true }));
+  expect(outcomesOf(registry, 'a')).toEqual({ failure: 20 });
+  expect(['a', 'b', 'c'].map((name) => statsOf(registry, name).state)).toEqual(['open', 'closed', 'closed']);
+});

@@ -78,7 +78,7 @@ export class Definition {
       hasCacheKey && settings.requestCache && new RequestCache(stack),
       ...stack.members.filter((member) => hasCacheKey || member !== stack.cache),
       traced?.attempt,
-      new Judge(stack.identity.name, hub.clock, this.#behaviour),
+      new Judge(stack.identity.name, hub.clock, this.#behaviour, settings.faultKinds),
       ...stack.chaos,
     ].filter((member) => !!member);
   }

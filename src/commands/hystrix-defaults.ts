@@ -6,6 +6,7 @@ export const hystrixDefaults: Configuration = {
     timeoutMs: 1_000,
     breaker: { failureRate: 0.5, minimumCalls: 20, windowMs: 10_000, breakMs: 5_000 },
     pacing: false,
+    faultKinds: false,
     fallbackMaxConcurrent: 10,
     statsWindowMs: 10_000,
     pool: { maxConcurrent: 10, maxQueue: 0, threads: 10, keepAliveMs: 60_000 },

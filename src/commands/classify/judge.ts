@@ -19,19 +19,22 @@ export interface Criteria {
 const SEES_ALL: Skips = { enter: true, success: false };
 const SEES_ERRORS: Skips = { enter: true, success: true };
 const NONE: readonly Classify[] = [];
+const judgeAlike: typeof judgeByDefault = () => ({ kind: 'failed' });
 
 /** Marks what the work gave, once and next to it, so that every policy outside agrees on what kind of fault it is. */
 export class Judge extends Observer {
   readonly skips: Skips;
   readonly #criteria: Criteria;
   readonly #classifiers: readonly Classify[];
+  readonly #judgeRest: typeof judgeByDefault;
 
-  constructor(name: string, clock: Clock, criteria: Criteria) {
+  constructor(name: string, clock: Clock, criteria: Criteria, faultKinds: boolean) {
     super(name, clock);
     const { failWhen, classify, reveal } = criteria;
     this.skips = failWhen || classify || reveal ? SEES_ALL : SEES_ERRORS;
     this.#criteria = criteria;
     this.#classifiers = classify ? [classify].flat() : NONE;
+    this.#judgeRest = faultKinds || reveal ? judgeByDefault : judgeAlike;
   }
 
   exit(frame: Frame, given: Result): void {
@@ -48,7 +51,7 @@ export class Judge extends Observer {
     const [outcome, wallTime] = [toOutcome(result), this.clock.wallTime()];
     const picked = (): boolean => !!failWhen && decide(this.name, 'failWhen', failWhen, result.value as never);
     const judged =
-      judgeByUser(this.name, this.#classifiers, outcome, wallTime) ?? (picked() && judgeByDefault(outcome, wallTime));
+      judgeByUser(this.name, this.#classifiers, outcome, wallTime) ?? (picked() && this.#judgeRest(outcome, wallTime));
     return judged ? { ...result, fault: true, judged } : result;
   }
 
@@ -63,7 +66,7 @@ export class Judge extends Observer {
     // What a nested command refused never reached a dependency, and so is of no kind.
     const judged =
       judgeByUser(this.name, this.#classifiers, outcome, wallTime) ??
-      (isRefusal(result) ? undefined : judgeByDefault(outcome, wallTime));
+      (isRefusal(result) ? undefined : this.#judgeRest(outcome, wallTime));
     return { ok: false, error, judged };
   }
 }

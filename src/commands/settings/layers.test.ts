@@ -16,6 +16,7 @@ describe('layers', () => {
       idleMs: Infinity,
       breaker: {},
       pacing: true,
+      faultKinds: true,
       force: 'none',
       retry: false,
       hedge: false,

@@ -62,6 +62,7 @@ const DEFAULTS = {
   hedge: false,
   rateLimit: false,
   pacing: true,
+  faultKinds: true,
   cache: false,
   requestCache: true,
   maxConcurrent: Infinity,

@@ -123,6 +123,10 @@ export const commandFields: Shapes = {
     part(rateLimitSpec, { rate: number, perMs: duration, burst: number, maxWaitMs: duration }, { shared }),
   ),
   pacing: described('Slow down when the dependency says so, as with 429 or Retry-After. Default: true.', flag),
+  faultKinds: described(
+    'Tell kinds of fault apart by status or code, so that a 404 is no failure. Default: true.',
+    flag,
+  ),
   cache: described(
     'Default: off. Only for commands with a cacheKey.',
     part(

@@ -53,6 +53,8 @@ export interface CommandSettings {
   readonly rateLimit?: Part<RateLimitOptions, Shareable> | undefined;
   /** Slow down when the dependency says so, with a 429, a quick 503 or a `Retry-After`. Default: true. */
   readonly pacing?: boolean | undefined;
+  /** Tell a fault's kind from its status or code. If false, all are `'failed'` unless `classify` says. Default: true. */
+  readonly faultKinds?: boolean | undefined;
   /** Needs the command's `cacheKey`. */
   readonly cache?: Part<CacheOptions, Shareable> | undefined;
   /** Whether calls with equal `cacheKey`s share an answer within a request scope. Default: true. */
