@@ -64,7 +64,7 @@ async function idleCommands(count) {
   );
   await Promise.all(commands.map((call) => call()));
   const bytes = (await heapBytes()) - before;
-  // Until the shared timer of those calls has run out, and the collector's threads have come to rest.
+  // Until the collector's threads have come to rest. The heartbeat that watches for stalls is still running.
   await sleep(2_000);
   const start = cpuMs();
   await sleep(3_000);

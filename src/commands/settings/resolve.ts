@@ -168,11 +168,12 @@ let cpuCount: number | undefined;
 export function resolvePool(name: string, code: Section, sources: Sources): Node {
   cpuCount ??= host?.getBuiltinModule?.('os').availableParallelism() ?? 1;
   const layers = sources.poolLayers(name, { from: 'code', values: code });
-  const { shared, maxConcurrent = shared ? 100 : 'adaptive' } = plainValue(merge(layers)) as Partial<EffectivePool>;
+  const given = plainValue(merge(layers)) as Partial<EffectivePool>;
+  // A limit for the whole fleet has to be a number.
+  const maxConcurrent = given.shared ? 100 : 'adaptive';
   const values = {
-    // A limit for the whole fleet has to be a number.
-    maxConcurrent: shared ? 100 : 'adaptive',
-    maxQueue: maxConcurrent === 'adaptive' ? LONGEST_QUEUE : 1_000,
+    maxConcurrent,
+    maxQueue: (given.maxConcurrent ?? maxConcurrent) === 'adaptive' ? LONGEST_QUEUE : 1_000,
     threads: cpuCount,
     keepAliveMs: 60_000,
     maxHeapMb: Infinity,
