@@ -1,8 +1,11 @@
 import type { IncomingMessage } from 'node:http';
 import { show } from '../../engine/options.js';
 import { object } from '../../engine/rules.js';
-import { type ActionRequest, HttpError } from './protocol.js';
+import type { Action } from '../../settings/overrides.js';
+import { HttpError } from './protocol.js';
 import type { Source } from './source.js';
+
+export type ActionRequest = Action & { readonly revision?: number | undefined };
 
 const MAX_BODY_BYTES = 16 * 1024;
 const tooLarge = (): HttpError => new HttpError(413, `A request may have at most ${MAX_BODY_BYTES} bytes`);

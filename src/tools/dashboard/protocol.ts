@@ -4,7 +4,7 @@ import type { Alert } from '../../commands/alerts/alert.js';
 import type { CommandDetails } from '../../commands/registry/report.js';
 import type { Activity } from '../../commands/stats/activity.js';
 import type { CommandState, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
-import type { Action } from '../../settings/overrides.js';
+import type { FleetView } from './fleet-view.js';
 
 /** How many seconds a sparkline shows. */
 export const SPARK_POINTS = 60;
@@ -58,13 +58,6 @@ export interface AlertRow extends Alert {
   readonly recovering: boolean;
 }
 
-export interface ProcessRow {
-  readonly id: string;
-  readonly ratePerSecond: number;
-  readonly errorRate: number;
-  readonly open: number;
-}
-
 /** One value for each time; `null` where there was nothing to measure. */
 export type Series = Readonly<Record<'rate' | 'errorRate' | 'p50Ms' | 'p99Ms' | 'running', readonly (number | null)[]>>;
 export type Spark = Pick<Series, 'rate' | 'errorRate'>;
@@ -77,9 +70,7 @@ export interface Overview extends Pick<Snapshot, 'time' | 'overrides' | 'unmatch
   readonly controls: boolean;
   /** The source whose overrides this dashboard can undo. */
   readonly ownSource: string;
-  readonly fleet:
-    | { readonly processes: readonly ProcessRow[]; readonly revision: number; readonly refused: readonly string[] }
-    | undefined;
+  readonly fleet: FleetView | undefined;
   /** Set while the figures cannot be renewed. */
   readonly problem: string | undefined;
   /** In a client's first message: the last minute of each command. */
@@ -101,5 +92,3 @@ export interface CommandView {
   readonly details: CommandDetails | undefined;
   readonly suggestion: Suggestion;
 }
-
-export type ActionRequest = Action & { readonly revision?: number | undefined };

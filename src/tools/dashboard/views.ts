@@ -1,8 +1,8 @@
 import type { Alert } from '../../commands/alerts/alert.js';
 import { breachesOf } from '../../commands/alerts/conditions.js';
-import { addActivities } from '../../commands/stats/activity.js';
-import { type CommandSnapshot, isOpen, type PoolSnapshot, type Snapshot } from '../../commands/stats/snapshot.js';
+import type { CommandSnapshot, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
 import type { Feed } from './feed.js';
+import { fleetViewOf } from './fleet-view.js';
 import { rounded } from './history.js';
 import { commandHolds, poolHold } from './holds.js';
 import {
@@ -11,7 +11,6 @@ import {
   type CommandView,
   type Overview,
   type PoolRow,
-  type ProcessRow,
   SPARK_POINTS,
 } from './protocol.js';
 import type { Reading } from './source.js';
@@ -59,17 +58,6 @@ function poolRow(pool: PoolSnapshot, processes: readonly Snapshot[]): PoolRow {
   return { name, limit, adaptive, shared, running, queued, abandoned, rejected, hold: poolHold(pool, processes) };
 }
 
-function processRow([id, { commands }]: [string, Snapshot]): ProcessRow {
-  const all = Object.values(commands);
-  const { ratePerSecond, errorRate } = addActivities(all.filter(({ inner }) => !inner));
-  return {
-    id,
-    ratePerSecond: rounded(ratePerSecond),
-    errorRate: rounded(errorRate),
-    open: all.filter(({ state }) => isOpen(state)).length,
-  };
-}
-
 /** Each process has alerts of its own, so the fleet's sums do not say whether one still holds. */
 function alertRow(alert: Alert, processes: readonly Snapshot[]): AlertRow {
   const { when, above, command, group } = alert;
@@ -81,7 +69,7 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
   const { latest, problem, source } = feed;
   const part = partOf(latest, process);
   const { commands, pools, alerts, unmatched, processes = {} } = part;
-  const { time, overrides, revision = 0, refused = [] } = latest ?? (EMPTY as Reading);
+  const { time, overrides } = latest ?? (EMPTY as Reading);
   const history = feed.history(process);
   const recent = (name: string, measure: 'rate' | 'errorRate') => history.values(name, measure, SPARK_POINTS);
   const spark = (name: string) => [name, { rate: recent(name, 'rate'), errorRate: recent(name, 'errorRate') }] as const;
@@ -95,7 +83,7 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
     unmatched,
     controls,
     ownSource: source.name,
-    fleet: latest?.processes && { processes: Object.entries(latest.processes).map(processRow), revision, refused },
+    fleet: fleetViewOf(latest),
     problem,
     ...(first && { sparks: Object.keys(commands).map(spark) }),
   };
