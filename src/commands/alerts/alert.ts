@@ -15,4 +15,10 @@ export interface Alert extends Breach {
   readonly above?: number | undefined;
   /** When the condition began to hold, in milliseconds since 1970. */
   readonly since: number;
+  /** The main error of its command or group, as text, if calls are failing. */
+  readonly error?: string | undefined;
+  /** What the fallback is failing with, if it is. */
+  readonly fallbackError?: string | undefined;
+  /** The share of calls whose callers get an error, if any do. */
+  readonly userErrorRate?: number | undefined;
 }

@@ -39,14 +39,21 @@ export interface Gauges {
   readonly abandoned: number;
 }
 
-/** The recent past of a command, or of several together. */
-export interface Activity extends Counts, Gauges {
-  readonly calls: number;
-  readonly ratePerSecond: number;
+export interface Shares {
   /** Faults and refusals, as a share of the calls that were neither cancelled nor ignored. */
   readonly errorRate: number;
-  /** The share of those calls that went to a fallback or a stale value. */
+  /** The share of those calls that went to a fallback or a stale value, whether or not the fallback worked. */
   readonly fallbackRate: number;
+  /** The part of `errorRate` that a fallback or a stale value answered. */
+  readonly rescueRate: number;
+  /** The part of `errorRate` that reached the caller: there was no fallback, or it failed or was refused. */
+  readonly userErrorRate: number;
+}
+
+/** The recent past of a command, or of several together. */
+export interface Activity extends Counts, Gauges, Shares {
+  readonly calls: number;
+  readonly ratePerSecond: number;
   /** Within 5%, and 0 without any calls. */
   readonly latency: Readonly<Record<'meanMs' | 'p50Ms' | 'p90Ms' | 'p99Ms' | 'maxMs', number>>;
 }
@@ -66,20 +73,32 @@ export function tabulate<Name extends string>(
   return table;
 }
 
+export function sharesOf({ outcomes, fallbacks }: Counts): Shares {
+  const errors = sum(ERRORS, (name) => outcomes[name]);
+  const judged = Math.max(1, errors + outcomes.success + outcomes.cached);
+  const answered = fallbacks.success + fallbacks.stale;
+  const failed = fallbacks.failure + fallbacks.rejected;
+  // A slow fallback can end in a later window than the fault it answers, and a caller's mistake goes to it too.
+  const unanswered = Math.min(errors, failed + fallbacks.missing);
+  return {
+    errorRate: errors / judged,
+    fallbackRate: Math.min(1, (answered + failed) / judged),
+    rescueRate: Math.min(errors - unanswered, answered) / judged,
+    userErrorRate: unanswered / judged,
+  };
+}
+
 export function activityOf(
   counts: Counts,
   { running, queued, abandoned }: Gauges,
   rateOf: (calls: number) => number,
 ): Activity {
-  const { outcomes, fallbacks, histogram } = counts;
+  const { outcomes, histogram } = counts;
   const calls = sum(OUTCOMES, (name) => outcomes[name]);
-  const judged = Math.max(1, calls - outcomes.cancelled - outcomes.ignored);
   return {
     calls,
     ratePerSecond: rateOf(calls),
-    errorRate: sum(ERRORS, (name) => outcomes[name]) / judged,
-    // A slow fallback can end in a later window than the fault it answers.
-    fallbackRate: Math.min(1, (sum(FALLBACK_RESULTS, (name) => fallbacks[name]) - fallbacks.missing) / judged),
+    ...sharesOf(counts),
     latency: {
       meanMs: histogram.sumMs / Math.max(1, histogram.count),
       p50Ms: percentile(histogram, 0.5),

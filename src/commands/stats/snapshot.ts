@@ -3,6 +3,8 @@ import type { Override } from '../../settings/overrides.js';
 import type { Unmatched } from '../../settings/sources.js';
 import type { Alert } from '../alerts/alert.js';
 import { type Activity, addActivities, type Counts } from './activity.js';
+import type { TimelineEntry } from './timeline.js';
+import type { Trouble } from './trouble.js';
 
 /** `none` is a command without a breaker. Worst first. */
 export const STATES = ['open', 'isolated', 'forced-open', 'half-open', 'forced-closed', 'closed', 'none'] as const;
@@ -11,7 +13,7 @@ export type CommandState = CircuitState | 'forced-open' | 'forced-closed' | 'non
 /** Whether ordinary calls are being turned away. A circuit that is waiting for its probe has not recovered yet. */
 export const isOpen = (state: CommandState): boolean => STATES.indexOf(state) <= STATES.indexOf('half-open');
 
-export interface CommandSnapshot extends Activity {
+export interface CommandSnapshot extends Activity, Trouble {
   readonly name: string;
   readonly group: string;
   /** Absent for a watched policy. */
@@ -53,6 +55,8 @@ export interface Snapshot {
   readonly alerts: readonly Alert[];
   readonly overrides: readonly (Override & { readonly source: string })[];
   readonly unmatched: readonly Unmatched[];
+  /** The last changes of state, alerts and operators' changes, oldest first. Release 0.1 publishes none. */
+  readonly timeline?: readonly TimelineEntry[] | undefined;
 }
 
 /** Without a prototype, so that no name finds anything but its own entry. */
