@@ -1,3 +1,4 @@
+import type { PolicyEvent } from '../../engine/events.js';
 import type { Clock } from '../../engine/runtime/clock.js';
 import type { Target } from '../../settings/overrides.js';
 
@@ -78,6 +79,13 @@ export class Timeline {
     const { time = this.#clock.wallTime(), text, detail } = given;
     const entry = { ...given, time, text: cut(text), ...(detail && { detail: cut(detail) }) };
     if (entry.kind === 'change' || !this.#fold(entry)) this.#entries = bounded([...this.#entries, entry]);
+  }
+
+  /** Notes when a policy that tunes itself begins or ceases to hold calls back. */
+  hear(target: Target, event: PolicyEvent): void {
+    if (event.type === 'release') this.add({ kind: 'state', target, text: 'Stopped holding calls back', tone: 'good' });
+    else if (event.type === 'hold')
+      this.add({ kind: 'state', target, text: 'Began to hold calls back', detail: event.why, tone: 'bad' });
   }
 
   /** Counts it in an earlier entry, if it repeats one or is one of a crowd. */
