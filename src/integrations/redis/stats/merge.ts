@@ -1,4 +1,5 @@
-import { addActivities, addCounts, sum } from '../../../commands/stats/activity.js';
+import type { CommandDetails } from '../../../commands/registry/report.js';
+import { type Activity, addActivities, addCounts, sharesOf, sum } from '../../../commands/stats/activity.js';
 import {
   byName,
   type CommandSnapshot,
@@ -8,10 +9,37 @@ import {
   type Snapshot,
   STATES,
 } from '../../../commands/stats/snapshot.js';
+import { mergeTimelines } from '../../../commands/stats/timeline.js';
+import { mergeTrouble } from '../../../commands/stats/trouble.js';
 import type { StoredSettings } from '../settings/stored.js';
 import { FLEET } from '../settings/subscriber.js';
+import type { Farewells } from './farewells.js';
+import type { Profile } from './profile.js';
 import type { Publication } from './publisher.js';
 import { mergeReasons } from './reasons.js';
+
+/** What a process says of itself besides its statistics. */
+export interface Member {
+  /** Absent if it runs release 0.1. */
+  readonly profile: Profile | undefined;
+  /** Why some stored settings are not in force in it. */
+  readonly refused: readonly string[];
+  /** Of the commands that someone is looking at. */
+  readonly details: readonly (readonly [command: string, details: CommandDetails])[];
+}
+
+/** What a dashboard needs to tell which processes differ or have left, and what became of the stored settings. */
+export interface Roll {
+  readonly members: Readonly<Record<string, Member>>;
+  /** The `run` of each process that has left cleanly in the last two minutes. */
+  readonly farewells: readonly string[];
+  /** The stored settings know nothing of revisions before this one. 0 if they may know of any. */
+  readonly firstRevision: number;
+  /** When a process last put back settings that Redis had lost, in milliseconds since 1970. */
+  readonly restoredAt: number | undefined;
+  /** When Redis started, if it will say. */
+  readonly redisSince: number | undefined;
+}
 
 /** All processes as one. A command's `state` is its worst in any of them, and `heldBack` has the reasons of all. */
 export interface FleetSnapshot extends Snapshot {
@@ -21,6 +49,19 @@ export interface FleetSnapshot extends Snapshot {
   readonly revision: number;
   /** Stored settings that some process could not apply. */
   readonly refused: readonly string[];
+  /** For the dashboard. It may change with any release. */
+  readonly roll: Roll;
+}
+
+const tableOf = <T>(entries: Iterable<readonly [string, T]>): Record<string, T> =>
+  Object.assign(Object.create(null), Object.fromEntries(entries));
+
+/** Release 0.1 publishes the counts, but not all the shares that follow from them. */
+function completed({ snapshot, profile }: Publication & { profile?: Profile }): Snapshot {
+  if (profile) return snapshot;
+  const complete = <T extends Activity & { readonly name: string }>(table: Record<string, T>): Record<string, T> =>
+    byName(Object.values(table).map((each) => ({ ...each, ...sharesOf(each) })));
+  return { ...snapshot, commands: complete(snapshot.commands), pools: complete(snapshot.pools) };
 }
 
 function merged<T extends { readonly name: string }>(
@@ -35,6 +76,7 @@ function mergeCommand(first: CommandSnapshot, parts: readonly CommandSnapshot[])
   return {
     ...first,
     ...addActivities(parts),
+    ...mergeTrouble(parts),
     state: STATES.find((state) => parts.some((part) => part.state === state)) ?? first.state,
     ...(heldBack.length > 0 && { heldBack }),
     totals: addCounts(parts.map(({ totals }) => totals)),
@@ -56,11 +98,14 @@ function mergePool(first: PoolSnapshot, parts: readonly PoolSnapshot[]): PoolSna
 }
 
 export function mergeSnapshots(
-  publications: ReadonlyMap<string, Publication>,
-  settings: StoredSettings,
+  publications: ReadonlyMap<string, Publication & { profile?: Profile }>,
+  settings: StoredSettings & { readonly history?: readonly number[]; readonly restoredAt?: number },
   time: number,
+  farewells: Farewells = { runs: [], uptimeMs: undefined },
 ): FleetSnapshot {
-  const all = Array.from(publications, ([id, { snapshot }]) => ({ id, ...snapshot }));
+  const processes = Array.from(publications, ([id, publication]) => [id, completed(publication)] as const);
+  const all = processes.map(([id, snapshot]) => ({ id, ...snapshot }));
+  const { history = [] } = settings;
   const everyCommand = all.flatMap((each) => Object.values(each.commands));
   const everyPool = all.flatMap((each) => Object.values(each.pools));
   const commands = merged(everyCommand, mergeCommand);
@@ -86,11 +131,18 @@ export function mergeSnapshots(
     ],
     // An entry is idle only if no process has a use for it.
     unmatched: [...unmatched.values()].flatMap((same) => (same.length === all.length ? same.slice(0, 1) : [])),
-    processes: Object.assign(
-      Object.create(null),
-      Object.fromEntries(Array.from(publications, ([id, { snapshot }]) => [id, snapshot])),
-    ),
+    timeline: mergeTimelines(all.map(({ id, timeline }) => [id, timeline])),
+    processes: tableOf(processes),
     revision: settings.revision,
     refused: [...new Set([...publications.values()].flatMap(({ refused }) => refused))],
+    roll: {
+      members: tableOf(
+        Array.from(publications, ([id, { profile, refused, details }]) => [id, { profile, refused, details }]),
+      ),
+      farewells: farewells.runs,
+      firstRevision: history.length < 200 ? (history[0] ?? 0) : 0,
+      restoredAt: settings.restoredAt,
+      redisSince: farewells.uptimeMs === undefined ? undefined : time - farewells.uptimeMs,
+    },
   };
 }
