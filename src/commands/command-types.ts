@@ -77,6 +77,7 @@ type Checked<R, F> = NoInfer<
       }
 >;
 
+/** The options of `command` for work that gives one answer. The compiler infers the type parameters. */
 export interface CommandOptions<R extends Run = Run, F = never, Seen = R, Judged = R>
   extends Omit<CommandCommonOptions, Policies>,
     Lenient<Dependent<NoInfer<Seen>, NoInfer<Judged>>> {
@@ -87,6 +88,7 @@ export interface CommandOptions<R extends Run = Run, F = never, Seen = R, Judged
   readonly fallback?: F | Fallbacks<NoInfer<Seen>>;
 }
 
+/** The options of `command` for work that gives an async iterable. */
 export interface StreamCommandOptions<R extends StreamRun = StreamRun, F = never, Seen = R>
   extends Omit<CommandOptions<R, F, Seen, Run>, 'run' | 'failWhen' | 'cacheKey'> {
   readonly stream: R | Seen;
@@ -115,9 +117,11 @@ interface Callable<Args extends unknown[], Returned, Item> {
   with(options: CommandCallOptions): this;
 }
 
+/** A function that runs its work under the command's policies, and returns a promise of the result. */
 export interface Command<Args extends unknown[] = never[], T = unknown> extends Callable<Args, Promise<T>, T> {
   /** Calls it and never rejects. It also tells where the answer came from, and how each attempt went. */
   capture(...args: Args): Promise<Capture<T>>;
 }
+/** A command that returns a lazy async iterable. */
 export interface StreamCommand<Args extends unknown[] = never[], T = unknown>
   extends Callable<Args, AsyncIterableIterator<T>, T> {}

@@ -13,9 +13,9 @@ export interface ErrorDetails {
   readonly cause?: unknown;
 }
 
-/** The base of seawall's errors. `instanceof` holds across copies of the package. */
+/** The base of seawall's errors. `instanceof` works across copies of the package. */
 export class SeawallError extends Error {
-  /** Stable across versions, unlike the message. */
+  /** Identifies the error. It stays the same across versions, unlike the message. */
   declare readonly code: string;
   /** The name of the policy that made it, if one did. */
   declare readonly policy: string;

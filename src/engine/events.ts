@@ -3,7 +3,7 @@ import type { Outcome } from './types.js';
 /** On the events that a call of `resilientFetch` causes. */
 export interface RequestLabel {
   readonly method?: string | undefined;
-  /** Without the query. */
+  /** The path of the HTTP request, without its query. */
   readonly path?: string | undefined;
 }
 
@@ -26,17 +26,18 @@ export interface RetryEvent<T = unknown> extends EventOf<'retry'> {
   readonly delayMs: number;
 }
 
-/** An attempt ended in a fault, and it stands. */
+/** An attempt ended in a fault, and no retry follows. */
 export interface GiveUpEvent<T = unknown> extends EventOf<'giveUp'> {
   readonly attempt: number;
   readonly outcome: Outcome<T>;
   /**
-   * What ran out; `'unsafe'` for work that must not run again; `'overload'` for a call that was shed; `'spent'` for a
-   * fault that has had its retries further down a chain.
+   * What ran out: the retries, the budget or the time. Otherwise `'unsafe'` for work that must not run again,
+   * `'overload'` for a call that was shed, or `'spent'` if an inner call has already retried.
    */
   readonly reason: 'retries' | 'budget' | 'deadline' | 'unsafe' | 'overload' | 'spent';
 }
 
+/** A circuit opened, or was isolated. */
 export interface BreakEvent<T = unknown> extends EventOf<'break'> {
   readonly reason: 'faults' | 'silence' | 'slow' | 'probe' | 'isolated' | 'fleet';
   /** The outcome that opened the circuit. Absent if it was isolated, or the call was slow without one. */
@@ -54,10 +55,12 @@ export interface HoldEvent extends EventOf<'hold'> {
   readonly why: string;
 }
 
-/** It no longer does. */
+/** A policy that tunes itself has stopped holding calls back. */
 export type ReleaseEvent = EventOf<'release'>;
 
+/** A break ended, and the circuit now lets probes through. */
 export type HalfOpenEvent = EventOf<'halfOpen'>;
+/** A circuit closed. */
 export type ResetEvent = EventOf<'reset'>;
 
 /** The policy turned a call away. */
@@ -67,6 +70,7 @@ export interface RejectEvent extends EventOf<'reject'> {
   readonly retryAfterMs?: number | undefined;
 }
 
+/** A time limit ran out. */
 export interface TimeoutEvent extends EventOf<'timeout'> {
   /** The limit that ran out: `ms`, or `idleMs` in a stream. */
   readonly ms: number;
@@ -85,7 +89,9 @@ interface KeyEvent<Type extends string> extends EventOf<Type> {
   readonly key: string | number;
 }
 
+/** A cache served a fresh value. */
 export type HitEvent = KeyEvent<'hit'>;
+/** A cache had no fresh value, so the call started or joined a load. */
 export type MissEvent = KeyEvent<'miss'>;
 
 /** An expired value was served, while it is refreshed or because the load failed. */
@@ -94,7 +100,7 @@ export interface StaleEvent extends KeyEvent<'stale'> {
   readonly error?: unknown;
 }
 
-/** A background refresh failed, with no caller to tell. */
+/** A cache's background refresh failed. */
 export interface RefreshErrorEvent extends KeyEvent<'refreshError'> {
   readonly error: unknown;
 }
@@ -113,6 +119,7 @@ export interface FallbackEvent<T = unknown> extends EventOf<'fallback'> {
   readonly step: number;
 }
 
+/** A fallback function threw. */
 export interface FallbackErrorEvent extends EventOf<'fallbackError'> {
   readonly step: number;
   readonly error: unknown;
@@ -130,6 +137,7 @@ export type OverflowEvent = EventOf<'overflow'>;
 /** A chaos policy is about to disturb this call. */
 export type InjectEvent = EventOf<'inject'>;
 
+/** Any event of any policy. Its `type` says which one it is. */
 export type PolicyEvent =
   | RetryEvent
   | GiveUpEvent

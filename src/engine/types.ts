@@ -3,21 +3,29 @@
 import type { PolicyEvent } from './events.js';
 import type { Clock } from './runtime/clock.js';
 
+/** How some work ended: with a value or with an error. */
 export type Outcome<T = unknown> =
   { readonly ok: true; readonly value: T } | { readonly ok: false; readonly error: unknown };
 
 /** Says whether an outcome is a fault. `handle` and `handleResult` build one. */
 export type Handle<T = unknown> = (outcome: Outcome<T>) => boolean;
 
+/** How important a call is. A higher priority leaves a queue earlier and is shed later. */
 export type Priority = 'critical' | 'high' | 'normal' | 'low';
 
 /** Options where `undefined` means the same as leaving one out. */
 export type Optional<T> = { readonly [K in keyof T]?: T[K] | undefined };
 
+/** The options of one call through a policy. */
 export interface CallOptions<Data = unknown> {
-  /** Aborting it ends the call at once, with its reason. One that seawall made brings its deadline and priority. */
+  /**
+   * Cancels the call, which rejects at once with the signal's reason. A signal that seawall made also passes on its
+   * deadline and priority.
+   */
   readonly signal?: AbortSignal | undefined;
-  /** A limit on the whole call, with its waits and retries. For a stream, on the time to the first item. */
+  /**
+   * A time limit for the whole call, including waits and retries. In a stream it limits the wait for the first item.
+   */
   readonly timeoutMs?: number | undefined;
   /** Names the cache entry. Without it the call skips every cache. */
   readonly key?: string | number | undefined;
@@ -25,20 +33,22 @@ export interface CallOptions<Data = unknown> {
   readonly partition?: string | number | undefined;
   /** Tokens taken from a rate limit, which the work can correct with `charge`. Default: 1. */
   readonly cost?: number | undefined;
-  /** Who leaves a queue first and is shed last. Default: its caller's, or `'normal'`. */
+  /** A higher priority leaves a queue earlier and is shed later. Default: the inherited priority, or `'normal'`. */
   readonly priority?: Priority | undefined;
-  /** The caller's own, handed to the work and to every hook. */
+  /** Any value of yours. The work, fallbacks and events receive it. */
   readonly data?: Data;
 }
 
-/** What the work is given. Take the fields you need by name: spreading it drops the lazy ones. */
+/**
+ * What the work is given. Read its fields by name, because `{ ...context }` drops `signal`, `remainingMs` and `charge`.
+ */
 export interface Context<Data = unknown> {
   /** Aborts when the result is no longer wanted, and never on success. */
   readonly signal: AbortSignal;
   /** 1 for the first run of the work in this call, then 2 and so on for each retry or hedge. */
   readonly attempt: number;
   readonly data: Data;
-  /** Time left before the nearest timeout or deadline, its callers' included; `Infinity` without one. */
+  /** The time left before the nearest timeout or deadline, including inherited ones. `Infinity` if there is none. */
   readonly remainingMs: number;
   /**
    * Replaces the `cost` that this attempt has taken from rate limits, up or down. It may be called again, and after the
@@ -63,16 +73,16 @@ export type Capture<T = unknown> = (
   | { readonly ok: true; readonly value: T; readonly error?: undefined }
   | { readonly ok: false; readonly error: unknown; readonly value?: undefined }
 ) & {
-  /** `'run'` for every error. */
+  /** Where the answer came from. It is `'run'` for every error. */
   readonly source: Source;
   /** How old a value from a cache is. */
   readonly ageMs?: number;
   readonly durationMs: number;
-  /** The last 100, in the order they began. */
+  /** The last 100 attempts, in the order they began. */
   readonly attempts: readonly Attempt[];
 };
 
-/** Call it, or bind it with `using`. */
+/** Stops a listener. Call it, or declare it with `using`. */
 export type Unsubscribe = (() => void) & Disposable;
 
 /** What a substitute adds to a stream: an async iterable's items, or itself as the only one. */
@@ -95,14 +105,14 @@ export interface Policy<Substitute = never, Accepts = unknown, Event = PolicyEve
     options?: CallOptions<Data>,
   ): Promise<T | Substitute>;
 
-  /** The same, but it never rejects, and also tells where the answer came from and how each attempt went. */
+  /** Like `execute`, but it never rejects, and also tells where the answer came from and how each attempt went. */
   capture<T extends Accepts, Data = undefined>(
     fn: (context: Context<Data>) => T | PromiseLike<T>,
     options?: CallOptions<Data>,
   ): Promise<Capture<T | Substitute>>;
 
   /**
-   * The same for synchronous work.
+   * Like `execute`, for synchronous work.
    * @throws {TypeError} Before `fn` runs, if a policy may need to wait or interrupt; or if `fn` returns a promise.
    */
   executeSync<T extends Accepts, Data = undefined>(
@@ -111,8 +121,8 @@ export interface Policy<Substitute = never, Accepts = unknown, Event = PolicyEve
   ): T | Substitute;
 
   /**
-   * The same for an async iterable. Nothing starts until the first read. Retry, hedge and fallback act only before
-   * the first item, slots are held to the end, and leaving early cancels the source.
+   * Like `execute`, for work that gives an async iterable. Nothing starts until the first read. Retry, hedge and
+   * fallback act only before the first item, slots are held to the end, and leaving early cancels the source.
    */
   stream<T, Data = undefined>(
     fn: (context: Context<Data>) => AsyncIterable<T> | PromiseLike<AsyncIterable<T>>,
@@ -154,7 +164,7 @@ export interface CommonOptions {
 
 export interface Updatable<Options> {
   /**
-   * Changes settings in place; state, permits and queues are kept. `undefined` restores an option's default.
+   * Changes settings in place; state, slots and queues are kept. `undefined` restores an option's default.
    * @throws {TypeError} If any of it is invalid. Nothing changes then.
    */
   update(options: Optional<Omit<Options, keyof CommonOptions>>): void;

@@ -11,6 +11,7 @@ import { onAbort } from '../engine/runtime/signals.js';
 import { SinglePolicy } from '../engine/single-policy.js';
 import type { CommonOptions, Context, Outcome, Policy, Updatable } from '../engine/types.js';
 
+/** What a custom policy is told about the call. */
 export interface PolicyContext extends Context, Pick<AcceptedOptions, 'key' | 'partition' | 'cost' | 'priority'> {
   readonly clock: Clock;
 }
@@ -22,11 +23,13 @@ export interface PolicyContext extends Context, Pick<AcceptedOptions, 'key' | 'p
  */
 export type Next<T> = (options?: { readonly signal?: AbortSignal | undefined }) => Promise<Outcome<T>>;
 
+/** The function behind a custom policy. It calls `next` to run the work, and returns an outcome. */
 export type PolicyHandler<Substitute = never> = <T>(
   next: Next<T>,
   context: PolicyContext,
 ) => Outcome<T | Substitute> | PromiseLike<Outcome<T | Substitute>>;
 
+/** The policy that `definePolicy` returns. */
 export interface CustomPolicy<Substitute = never> extends Policy<Substitute>, Updatable<CommonOptions> {}
 
 const description: Description<CommonOptions> = { kind: 'custom', fields: {}, traits: () => UNKNOWN };

@@ -11,6 +11,7 @@ import { SinglePolicy } from '../engine/single-policy.js';
 import type { CommonOptions, Context, Handle, Outcome, Policy, Updatable } from '../engine/types.js';
 import { type Permit, Slots } from './bulkhead/slots.js';
 
+/** What a fallback function is given: the call's context, and the fault to replace. */
 export interface FallbackContext<T = unknown, Data = unknown> extends Context<Data> {
   /** The fault to be replaced: the same for every step of a chain. */
   readonly outcome: Outcome<T>;
@@ -25,23 +26,25 @@ export type FallbackStep<T = unknown, Substitute = unknown> = (context: Fallback
 export type FallbackPolicyEvent<T = unknown> = FallbackEvent<T> | FallbackErrorEvent | RejectEvent;
 
 export interface FallbackSettings<T = unknown> extends CommonOptions, Hooks<FallbackPolicyEvent<T>> {
-  /** What to replace. The fallback's own answer is not judged again. @default Any error */
+  /** Which outcomes to replace. It is not applied to the fallback's own answer. @default Any error */
   readonly handle?: Handle<T> | undefined;
-  /** Fallbacks that may run at once. Beyond it, a call gets `FallbackError`. */
+  /** How many fallbacks may run at once. Beyond that, a call gets `FallbackError`. */
   readonly maxConcurrent?: number | undefined;
-  /** Gets a returned value once it has been replaced. */
+  /** Receives a returned value that was replaced, so that you can release it. */
   readonly discard?: ((value: T) => unknown) | undefined;
 }
 
+/** The options of `fallback`. Give one of `value`, `run` and `chain`. */
 export interface FallbackOptions<Substitute = unknown, T = unknown> extends FallbackSettings<T> {
-  /** The answer. `value: undefined` fails silently. */
+  /** The answer. `value: undefined` hides the fault and returns nothing. */
   readonly value?: Substitute;
-  /** A function that makes the answer. Its own error passes unchanged, so it can also throw a tidier one. */
+  /** A function that makes the answer. If it throws, the caller gets that error unchanged. */
   readonly run?: FallbackStep<T, Substitute | PromiseLike<Substitute>> | undefined;
-  /** Functions tried in turn until one does not throw. If all do, the call gets `FallbackError`. */
+  /** Functions tried in turn until one does not throw. If all of them throw, the call gets `FallbackError`. */
   readonly chain?: readonly FallbackStep<T, Substitute | PromiseLike<Substitute>>[] | undefined;
 }
 
+/** The policy that `fallback` returns. */
 export interface FallbackPolicy<Substitute = unknown, T = unknown>
   extends Policy<Substitute, T, FallbackPolicyEvent<T>>,
     Updatable<FallbackOptions<Substitute, T>> {}

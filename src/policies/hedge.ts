@@ -11,19 +11,24 @@ import type { CommonOptions, Handle, Policy, Updatable } from '../engine/types.j
 import { duration } from '../engine/words.js';
 import { budgetRule, earn, type RetryBudget } from './retry/budget.js';
 
+/** The options of `hedge`. */
 export interface HedgeOptions<T = unknown> extends CommonOptions, Hooks<HedgeEvent> {
-  /** The time between starts. 0 starts all at once; `Infinity` hedges only on faults. */
+  /**
+   * How long to wait before starting the next attempt. 0 starts all at once, and `Infinity` starts the next only after
+   * a fault.
+   */
   readonly delayMs: number;
   /** Attempts after the first. */
   readonly hedges?: number | undefined;
-  /** The outcomes that do not win. @default Any error */
+  /** Which outcomes are faults, and so do not win. @default Any error */
   readonly handle?: Handle<T> | undefined;
-  /** A [`retryBudget`](docs/policies/retry.md#retrybudget). While it is spent, no extra attempt starts. */
+  /** A [`retryBudget`](docs/policies/retry.md#retrybudget). While it is used up, no extra attempt starts. */
   readonly budget?: RetryBudget | undefined;
-  /** Gets each returned value that lost. */
+  /** Receives each returned value that lost, so that you can release it. */
   readonly discard?: ((value: T) => unknown) | undefined;
 }
 
+/** The policy that `hedge` returns. */
 export interface HedgePolicy<T = unknown> extends Policy<never, T, HedgeEvent>, Updatable<HedgeOptions<T>> {}
 
 const fields = {

@@ -10,11 +10,13 @@ import { SinglePolicy } from '../engine/single-policy.js';
 import type { CommonOptions, Policy, Priority, Updatable } from '../engine/types.js';
 import { duration } from '../engine/words.js';
 
+/** The options of `loadShed`. */
 export interface LoadShedOptions extends CommonOptions, Hooks<RejectEvent> {
   /** The event-loop delay at which `normal` calls are shed; `low` ones are at half of it, `high` ones at twice. */
   readonly maxDelayMs?: number | undefined;
 }
 
+/** The policy that `loadShed` returns. */
 export interface LoadShedPolicy extends Policy<never, unknown, RejectEvent>, Updatable<LoadShedOptions> {
   /** The smoothed event-loop delay. It is measured only while calls come. */
   readonly delayMs: number;

@@ -8,17 +8,22 @@ import { SinglePolicy } from '../engine/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../engine/types.js';
 import { duration } from '../engine/words.js';
 
+/** The options of `timeout`. */
 export interface TimeoutOptions<T = unknown> extends CommonOptions, Hooks<TimeoutEvent> {
   /** How long the work may take. For a stream, the time to the first item. */
   readonly ms: number;
-  /** Both abort the signal. `'pessimistic'` then walks away, and `'optimistic'` waits for the work to end. */
+  /**
+   * Both strategies abort the signal. `'pessimistic'` then rejects at once, and `'optimistic'` waits for the work to
+   * end.
+   */
   readonly strategy?: 'pessimistic' | 'optimistic' | undefined;
   /** How long a stream's reader may wait for each later item. The reader's own time does not count. */
   readonly idleMs?: number | undefined;
-  /** Gets a value that arrives after the policy left the work behind, such as a connection to release. */
+  /** Receives a value that arrives after the timeout, such as a connection that you must release. */
   readonly discard?: ((value: T) => unknown) | undefined;
 }
 
+/** The policy that `timeout` returns. */
 export interface TimeoutPolicy<T = unknown> extends Policy<never, T, TimeoutEvent>, Updatable<TimeoutOptions<T>> {}
 
 const fields = {

@@ -3,6 +3,7 @@ import { withMethods } from '../../engine/rules.js';
 import { host } from '../../engine/runtime/host.js';
 import type { Progress } from './types.js';
 
+/** The part of a writable stream that `progressLine` needs. */
 export interface Terminal {
   write(text: string): unknown;
   readonly isTTY?: boolean | undefined;

@@ -12,6 +12,7 @@ export interface MapContext {
   readonly signal: AbortSignal;
 }
 
+/** How far a job of `map` has come. */
 export interface Progress {
   /** Items that have ended, the failed ones included. */
   readonly done: number;
@@ -35,6 +36,7 @@ export interface Progress {
   readonly finished: boolean;
 }
 
+/** The options of `map`. */
 export interface MapOptions {
   /** Items that may run at once. Default: found from their latency, and at most 1,000. */
   readonly concurrency?: number | undefined;

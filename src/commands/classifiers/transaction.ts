@@ -8,6 +8,7 @@ import type { Classify } from '../classify/classify.js';
 import { connect, giveBack, type PgClient, type PgPool } from './pg-connection.js';
 import { postgres, readPostgres } from './postgres.js';
 
+/** The options of `transaction`. */
 export interface TransactionOptions {
   /** Default: the session's, which is `'read committed'` unless the server says otherwise. */
   readonly isolation?: 'read committed' | 'repeatable read' | 'serializable' | undefined;

@@ -12,6 +12,7 @@ import { quotasOf, spentForMs } from './quota-headers.js';
 import { headerOf, retryAfterMs } from './retry-after.js';
 import { sqlKind } from './sql.js';
 
+/** What `classify` says of a fault: its kind, and perhaps how long the dependency asked callers to wait. */
 export type Classification = FaultKind | { readonly kind: FaultKind; readonly retryAfterMs?: number | undefined };
 
 /** Says what kind of fault an outcome is. `undefined` leaves it to the next in a list, and then to the default. */

@@ -10,6 +10,7 @@ import { registryRule } from '../catalog.js';
 import { asRegistry } from '../registry/registry.js';
 import type { ConfigureResult, Registry } from '../registry/registry-types.js';
 
+/** The options of `configureFromEnv`. */
 export interface EnvOptions {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;

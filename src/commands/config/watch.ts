@@ -16,6 +16,7 @@ import { registryRule } from '../catalog.js';
 import { asRegistry } from '../registry/registry.js';
 import type { Registry } from '../registry/registry-types.js';
 
+/** The options of `watchConfig`. */
 export interface WatchConfigOptions {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;
@@ -25,6 +26,7 @@ export interface WatchConfigOptions {
   readonly onError?: ((error: Error) => unknown) | undefined;
 }
 
+/** Keeps a registry up to date with a configuration file until it is closed. */
 export interface ConfigWatcher extends Disposable {
   /** The entries of the last good document that matched no command when it was read. */
   readonly unmatched: readonly Unmatched[];

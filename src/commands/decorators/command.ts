@@ -22,6 +22,7 @@ interface Subscribable {
   pipe(...args: never[]): unknown;
 }
 
+/** The options of `@CommandDefaults`. */
 export interface CommandDefaultsOptions extends CommandCommonOptions {
   /** A list is tried in turn. `currentCall().error` is the fault. */
   readonly fallback?: MethodFallback | readonly MethodFallback[] | undefined;
@@ -29,6 +30,7 @@ export interface CommandDefaultsOptions extends CommandCommonOptions {
   readonly classify?: Classify | readonly Classify[] | undefined;
 }
 
+/** The options of `@Command`. */
 export interface CommandMethodOptions extends CommandDefaultsOptions {
   /** Default: `Class.method`. */
   readonly name?: string | undefined;

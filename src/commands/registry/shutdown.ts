@@ -9,11 +9,13 @@ import { isMadeByAwaited, markAsAwaited } from './awaited.js';
 
 export const GRACE_MS = 10_000;
 
+/** The options of `registry.shutdown`. */
 export interface ShutdownOptions {
   /** How long running calls may go on. Default: 10,000. */
   readonly graceMs?: number | undefined;
 }
 
+/** What `registry.shutdown` resolves with. */
 export interface ShutdownResult {
   /** Calls that were still running at the end of the grace time. */
   readonly cancelled: number;

@@ -10,6 +10,7 @@ import type { CallOptions, Priority } from '../../engine/types.js';
 import { BatchLoad, type Loader } from './batch-load.js';
 import { currentScope } from './scope.js';
 
+/** The options of `batch`. */
 export interface BatchOptions<Key> {
   /** A full batch leaves at once. Default: 100. */
   readonly maxSize?: number | undefined;
@@ -22,6 +23,7 @@ export interface BatchOptions<Key> {
   readonly clock?: Clock | undefined;
 }
 
+/** Loads one key as part of a batch. */
 export type Batch<Key, Value> = (key: Key, options?: Pick<CallOptions, 'signal'>) => Promise<Value>;
 
 interface Entry<Key, Value> {

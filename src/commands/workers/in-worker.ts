@@ -7,6 +7,7 @@ import { IN_POOL } from '../blueprint.js';
 import type { Pool } from '../pool.js';
 import { PoolThreads } from './threads.js';
 
+/** The options of `inWorker`. */
 export interface InWorkerOptions {
   /** The function to call. Default: `'default'`. */
   readonly export?: string | undefined;

@@ -3,6 +3,7 @@ import { MAX_TIMER_MS, sharedTimer } from './shared-timers.js';
 import { onAbort } from './signals.js';
 import { stalledMs, watchForStalls } from './stalls.js';
 
+/** A timer that a `Clock` has set. */
 export interface Timer {
   /** When it fires, on its clock's `now()`. */
   readonly dueAt: number;
@@ -24,7 +25,7 @@ export interface Clock {
   setTimer(ms: number, callback: () => void, background?: boolean): Timer;
   /** Calls back once timers and I/O have had their turn. Default: on the real event loop. */
   nextTurn?(callback: () => void): void;
-  /** Tells the times in which this process did not run, which are not held against a dependency. Default: none. */
+  /** Tells the times in which this process did not run, for which no dependency is blamed. Default: none. */
   readonly stalls?: {
     /** Called as a call begins. */
     watch(): void;

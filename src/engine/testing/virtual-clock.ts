@@ -5,6 +5,7 @@ import { type AsyncContext, captureContext, host, onWorkerd } from '../runtime/h
 import { seededRandom } from '../runtime/random.js';
 import { type Scheduled, TimerHeap } from './timer-heap.js';
 
+/** The options of `VirtualClock`. */
 export interface VirtualClockOptions {
   /** The same seed gives the same jitter. Default: 1. */
   readonly seed?: number | undefined;

@@ -10,6 +10,7 @@ import type { EndpointOption } from './credentials.js';
 import { BALANCES, type Balance } from './endpoints.js';
 import { ATTEMPT_MS } from './upload.js';
 
+/** The signature of the standard `fetch`. */
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
 /** Gets the request's method, URL and headers; its body is not to be read. */

@@ -26,6 +26,7 @@ import { isHttp, labelsOf, parseUrl, underEndpoint } from './urls.js';
 
 type FetchCallOptions = Pick<CallOptions, 'timeoutMs' | 'priority' | 'cost' | 'data'>;
 
+/** The client that `resilientFetch` returns. Call it as you would call `fetch`. */
 export interface ResilientFetch<Req = Request, Init = RequestInit, Res = Response> {
   (input: string | URL | Req, init?: Init): Promise<Res>;
   /** The same, but it never rejects, and also tells where the response came from and how each attempt went. */

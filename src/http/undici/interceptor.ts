@@ -20,6 +20,7 @@ export interface ResponseHead {
 /** What only a fetch can do. */
 const REFUSED = ['fetch', 'endpoints', 'balance', 'fallback'] as const;
 
+/** The options of `interceptor`: those of `resilientFetch` that apply to a dispatcher. */
 export type InterceptorOptions = Omit<ResilientFetchOptions<never, never, ResponseHead>, (typeof REFUSED)[number]>;
 
 /** It fits the `compose` of each version of undici, without naming the types of one. */

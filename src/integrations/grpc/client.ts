@@ -15,6 +15,7 @@ import { isAmong, type Methods, methodsRule } from './methods.js';
 import { ProtectedCall } from './protected-call.js';
 import { presetsFor, revealer, workFor } from './work.js';
 
+/** The options of `clientInterceptor`. */
 export interface ClientInterceptorOptions extends Omit<CommandCommonOptions, 'cache' | 'requestCache' | 'idempotent'> {
   /** Its commands are named as in `name:shop.Prices/Get`, in the group `name`. Default: `grpc`, then `grpc-2` and so on. */
   readonly name?: string | undefined;

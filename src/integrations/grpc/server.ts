@@ -34,6 +34,7 @@ export interface IncomingCall {
   readonly deadline: number;
 }
 
+/** The options of `serverInterceptor`. */
 export interface ServerInterceptorOptions extends Omit<GuardOptions<IncomingCall>, 'rateLimitHeaders'> {
   /** The methods that it guards. Default: all. */
   readonly methods?: Methods | undefined;

@@ -13,6 +13,7 @@ import { type Logger, loggerRule, writerFor } from './loggers.js';
 export type { ErrorRecord } from '../error-record.js';
 export type { Logger } from './loggers.js';
 
+/** The options of `logEvents`. */
 export interface LogOptions {
   /** How often repeats are summed up. Default: 5,000. */
   readonly intervalMs?: number | undefined;

@@ -4,6 +4,7 @@ import { checkOptions } from '../../engine/options.js';
 import { anything, callback, clockRule, flag, list, nonNegative, object } from '../../engine/rules.js';
 import type { Configuration } from '../../settings/types.js';
 
+/** The options of `SeawallModule.forRoot`. */
 export interface SeawallOptions extends RegistryOptions {
   /** A document of settings, as for `registry.configure`. */
   readonly config?: Configuration | undefined;
@@ -11,6 +12,7 @@ export interface SeawallOptions extends RegistryOptions {
   readonly graceMs?: number | undefined;
 }
 
+/** A provider that gives `SeawallModule.forRootAsync` its options. */
 export interface SeawallOptionsFactory {
   createSeawallOptions(): SeawallOptions | Promise<SeawallOptions>;
 }

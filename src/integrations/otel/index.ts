@@ -10,6 +10,7 @@ import { labelsOf } from '../metric-families.js';
 import { startMeters } from './meters.js';
 import { AttemptSpan, CallSpan, type Tracing } from './spans.js';
 
+/** The options of `instrument`. */
 export interface OtelOptions {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;

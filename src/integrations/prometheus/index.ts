@@ -11,6 +11,7 @@ import type { Unsubscribe } from '../../engine/types.js';
 import { DURATION_HELP, FAMILIES, type Labels, oncePerScrape } from '../metric-families.js';
 import { DEFAULT_PREFIX, durationName, durations, familyName } from './series.js';
 
+/** The options of `registerMetrics`. */
 export interface PrometheusOptions {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;

@@ -14,6 +14,7 @@ import type { Sample } from './rounds.js';
 
 export type { AdaptiveLimitOptions };
 
+/** The policy that `adaptiveLimit` returns. */
 export interface AdaptiveLimitPolicy
   extends Policy<never, unknown, AdaptiveLimitEvent>,
     Updatable<AdaptiveLimitOptions>,

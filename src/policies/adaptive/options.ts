@@ -7,17 +7,21 @@ import { type BulkheadEvent, type BulkheadOptions, bulkheadDescription, slotTrai
 
 export type AdaptiveLimitEvent = BulkheadEvent | HoldEvent | ReleaseEvent;
 
+/** The options of `adaptiveLimit`. */
 export interface AdaptiveLimitOptions
   extends CommonOptions,
     Hooks<AdaptiveLimitEvent>,
     Pick<BulkheadOptions, 'reclaimMs'> {
   /** The limit never falls below this. */
   readonly min?: number | undefined;
-  /** No more calls than this ever hold a slot. Abandoned work counts against it until `reclaimMs` has passed. */
+  /**
+   * The limit never rises above this. Cancelled work that is still running counts toward it until `reclaimMs` has
+   * passed.
+   */
   readonly max?: number | undefined;
-  /** Calls that may wait. With 0, calls are shed at once. */
+  /** How many calls may wait. With 0, calls over the limit are refused at once. */
   readonly maxQueue?: number | undefined;
-  /** A further cap on the wait: a number, or `(remainingMs) => ms`. */
+  /** The longest that a call may wait: a number, or `(remainingMs) => ms`. */
   readonly queueTimeoutMs?: BulkheadOptions['queueTimeoutMs'];
 }
 

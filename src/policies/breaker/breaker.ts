@@ -11,10 +11,11 @@ import type { Vigil } from './vigil.js';
 
 export type { CircuitState };
 
+/** The policy that `circuitBreaker` returns. */
 export interface CircuitBreakerPolicy<T = unknown>
   extends Policy<never, T, CircuitBreakerEvent<T>>,
     Updatable<CircuitBreakerOptions<T>> {
-  /** No timer is involved: a break that is over turns half-open at the next call, or at the next read of this. */
+  /** The circuit's state. After a break it becomes half-open at the next call, or when this property is read. */
   readonly state: CircuitState;
   /** Refuses every call until `reset()`. */
   isolate(): void;

@@ -9,28 +9,30 @@ import { type Backoff, type BackoffDefaults, backoffRule } from '../backoff.js';
 export type CircuitBreakerEvent<T = unknown> = BreakEvent<T> | HalfOpenEvent | ResetEvent | RejectEvent;
 
 /**
- * With none of the thresholds, the circuit opens on a run of faults that chance cannot explain, or on silence. With no
- * `breakMs` or `probes` either, it then probes often and closes at the first answer. The defaults below complete the
- * numbers that are given.
+ * The options of `circuitBreaker`. With none of the thresholds, the circuit opens on a run of faults that chance cannot
+ * explain, or on silence. With no `breakMs` or `probes` either, it then probes often and closes at the first answer.
+ * The defaults of the numbers apply only once you give one of them.
  */
 export interface CircuitBreakerOptions<T = unknown> extends CommonOptions, Hooks<CircuitBreakerEvent<T>> {
-  /** Open after this many faults in a row. Excludes `failureRate`. */
+  /** Open after this many faults in a row. It cannot be combined with `failureRate`. */
   readonly consecutiveFailures?: number | undefined;
   /** Open when at least this share of the window's calls are faults. */
   readonly failureRate?: number | undefined;
-  /** Rates count only once the window holds this many calls. @default 20, or `windowCalls` if smaller */
+  /**
+   * A rate can open the circuit only when the window contains this many calls. @default 20, or `windowCalls` if smaller
+   */
   readonly minimumCalls?: number | undefined;
-  /** The window is the calls that ended this recently. */
+  /** Rates are measured over the calls that ended within this time. */
   readonly windowMs?: number | undefined;
-  /** The window is the last so many calls. Excludes `windowMs`. */
+  /** Measure rates over this many recent calls instead. It cannot be combined with `windowMs`. */
   readonly windowCalls?: number | undefined;
   /** A call that takes this long is slow, even if it is then cancelled. A stream is timed to its first item. */
   readonly slowCallMs?: number | undefined;
   /** Open when at least this share of the window's calls are slow. Needs `slowCallMs`. */
   readonly slowCallRate?: number | undefined;
   /**
-   * How long the circuit stays open. A [backoff](docs/policies/retry.md#options) grows with each failed probe; here its
-   * defaults are `baseMs` 5,000, `maxMs` 300,000 and no jitter.
+   * How long the circuit stays open. A [backoff](docs/policies/retry.md#options) makes it longer after each failed
+   * probe. The backoff's defaults here are `baseMs` 5,000, `maxMs` 300,000 and no jitter.
    */
   readonly breakMs?: number | Backoff | undefined;
   /** Trial calls that must all succeed to close the circuit. */

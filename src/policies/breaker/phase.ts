@@ -2,6 +2,7 @@ import type { Call } from '../../engine/call.js';
 import { type Subject, subjectOf } from '../../engine/errand.js';
 import type { Sighting, Vigil } from './vigil.js';
 
+/** The state of a circuit. A closed circuit lets calls through, and an open one refuses them. */
 export type CircuitState = 'closed' | 'open' | 'half-open' | 'isolated';
 
 /** One stay in a state. Under thresholds, a call counts only in the phase that admitted it. */

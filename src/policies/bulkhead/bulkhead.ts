@@ -26,25 +26,28 @@ import { type Permit, RECLAIM_MS, Slots } from './slots.js';
 
 export type BulkheadEvent = RejectEvent | QueueEvent | ReclaimEvent;
 
+/** The options of `bulkhead`. */
 export interface BulkheadOptions extends CommonOptions, Hooks<BulkheadEvent> {
-  /** Calls that may run at once. Lowering it with `update` stops none that are running. */
+  /** How many calls may run at once. Lowering it with `update` does not stop running calls. */
   readonly maxConcurrent: number;
-  /** Calls that may wait, besides those running. */
+  /** How many calls may wait for a slot. */
   readonly maxQueue?: number | undefined;
   /** How long a call may wait before it gets `BulkheadFullError`: a number, or `(remainingMs) => ms`. */
   readonly queueTimeoutMs?: number | ((remainingMs: number) => number) | undefined;
-  /** How long cancelled work that does not end keeps its slot. */
+  /** How long cancelled work keeps its slot if it does not stop. */
   readonly reclaimMs?: number | undefined;
 }
 
 export interface SlotCounts {
   /** Slots in use, the abandoned ones included. */
   readonly running: number;
+  /** Calls that are waiting for a slot. */
   readonly queued: number;
   /** Slots held by work that was cancelled and has not ended. */
   readonly abandoned: number;
 }
 
+/** The policy that `bulkhead` returns. */
 export interface BulkheadPolicy extends Policy<never, unknown, BulkheadEvent>, Updatable<BulkheadOptions>, SlotCounts {}
 
 export const slotTraits = ({

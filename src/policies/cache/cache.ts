@@ -28,14 +28,16 @@ import {
 import { type Entry, entryId, MemoryShelf } from './shelf.js';
 import { StoreShelf } from './store-shelf.js';
 
+/** The policy that `cache` returns. */
 export interface CachePolicy<T = unknown>
   extends Policy<never, T | null | undefined, CacheEvent>,
     Updatable<AnyCacheOptions<T>> {
   /**
-   * Forgets an entry at once, and any load of it under way. The promise says when a `store` has too. If it rejects,
-   * the delete is sent again until it lands.
+   * Forgets an entry at once, and any load of it in progress. The promise resolves when the `store` has deleted it too.
+   * If it rejects, the delete is sent again until it succeeds.
    */
   delete(key: string | number, options?: Pick<CallOptions, 'partition'>): Promise<void>;
+  /** Forgets every entry, as `delete` does for one. */
   clear(): Promise<void>;
 }
 

@@ -33,28 +33,30 @@ export interface AnyCacheOptions<T = unknown> extends CommonOptions, Hooks<Cache
   readonly ttlMs?: number | ((value: T) => number) | undefined;
   /** Each hit restarts `ttlMs`. @default `false` */
   readonly sliding?: boolean | undefined;
-  /** When it stops being fresh: a `Date`, milliseconds since 1970, or a function of the value that gives either. */
+  /**
+   * When a value stops being fresh: a `Date`, milliseconds since 1970, or a function of the value that gives either.
+   */
   readonly expiresAt?: Date | number | ((value: T) => Date | number) | undefined;
-  /** How long after expiry a value may stand in for a load that ends in a fault. */
+  /** How long after expiry a value may still be served if loading a new one fails. */
   readonly staleIfErrorMs?: number | undefined;
   /** How long after expiry a value is served at once, while a load refreshes it in the background. */
   readonly staleWhileRevalidateMs?: number | undefined;
   /**
-   * The faults that a stale value may stand in for. A returned value that it matches is not stored.
+   * The faults after which a stale value may be served. A returned value that matches is not stored.
    * @default Any error
    */
   readonly handle?: Handle<T> | undefined;
-  /** `(value) => boolean`: whether to store it. `null` and `undefined` never are. @default Every value */
+  /** `(value) => boolean`: whether to store a value. `null` and `undefined` are never stored. @default Every value */
   readonly when?: ((value: T) => boolean) | undefined;
-  /** Entries kept in memory. The least recently used goes first. */
+  /** How many entries are kept in memory. The least recently used is dropped first. */
   readonly maxEntries?: number | undefined;
-  /** Keeps the entries elsewhere. @default Memory */
+  /** Keeps the entries outside the process. @default Memory */
   readonly store?: CacheStore | undefined;
-  /** The limit on each operation of the store. The default rises to what a far [Redis](docs/redis.md) needs. */
+  /** The time limit for each operation of the store. With a distant [Redis](docs/redis.md), the default is higher. */
   readonly storeTimeoutMs?: number | undefined;
 }
 
-/** A cache needs exactly one of `ttlMs` and `expiresAt`. */
+/** The options of `cache`. It needs exactly one of `ttlMs` and `expiresAt`. */
 export type CacheOptions<T = unknown> = AnyCacheOptions<T> &
   (
     | { readonly ttlMs: NonNullable<AnyCacheOptions<T>['ttlMs']>; readonly expiresAt?: undefined }

@@ -7,7 +7,7 @@ export interface Entry {
   readonly ttlMs: number;
   /** It was stale already in the cache that it came from. */
   readonly stale?: true;
-  /** Both are on the `now()` of its shelf. */
+  /** When the value was stored. This and `freshUntil` are on the clock of whatever keeps the entry. */
   readonly storedAt: number;
   readonly freshUntil: number;
 }

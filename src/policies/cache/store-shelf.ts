@@ -9,7 +9,7 @@ import { ALL, type Debt, Debts } from './debts.js';
 import { type Claim, FENCE, type Fence } from './fence.js';
 import type { Entry } from './shelf.js';
 
-/** A value with its dates, in milliseconds since 1970. All but `value` survives JSON. */
+/** A value with its dates, in milliseconds since 1970. Every field except `value` is safe to store as JSON. */
 export interface CacheEntry extends Omit<Entry, 'stale'> {}
 
 /** Keeps a cache's entries outside the process. Each method may return a promise. */

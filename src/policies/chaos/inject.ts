@@ -22,7 +22,7 @@ import { seededRandom } from '../../engine/runtime/random.js';
 import { SinglePolicy } from '../../engine/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../../engine/types.js';
 
-/** What `injectError` throws by default. It is no refusal, so policies treat it as they would the dependency's own. */
+/** What `injectError` throws by default. It is not a refusal, so policies treat it like an error of the dependency. */
 export class ChaosError extends SeawallError {
   declare readonly name: 'ChaosError';
   declare readonly code: 'SEAWALL_CHAOS';
@@ -31,6 +31,7 @@ export class ChaosError extends SeawallError {
   }
 }
 
+/** The options that all three policies for fault injection take. */
 export interface ChaosOptions extends CommonOptions, Hooks<InjectEvent> {
   /** The share of calls affected, from 0 to 1. */
   readonly rate: number;
@@ -42,21 +43,25 @@ export interface ChaosOptions extends CommonOptions, Hooks<InjectEvent> {
   readonly expiresAt?: Date | number | undefined;
 }
 
+/** The options of `injectError`. */
 export interface InjectErrorOptions extends ChaosOptions {
   /** The error, or a function that makes it. Default: a `ChaosError`. */
   readonly error?: Error | (() => unknown) | undefined;
 }
 
+/** The options of `injectDelay`. */
 export interface InjectDelayOptions extends ChaosOptions {
   /** How long a call waits before it goes on. */
   readonly ms: number;
 }
 
+/** The options of `injectResult`. */
 export interface InjectResultOptions<Value = unknown> extends ChaosOptions {
   /** Returned in place of running the work. */
   readonly value: Value;
 }
 
+/** The policy that `injectError`, `injectDelay` or `injectResult` returns. */
 export interface ChaosPolicy<Options extends ChaosOptions, Substitute = never>
   extends Policy<Substitute, unknown, InjectEvent>,
     Updatable<Options> {}
@@ -151,7 +156,7 @@ export function injectError(options: InjectErrorOptions): ChaosPolicy<InjectErro
   return new InjectError(options);
 }
 
-/** Holds a share of the calls back before the work runs. Cancellation ends the wait. */
+/** Delays a share of the calls before the work runs. Cancellation ends the wait. */
 export function injectDelay(options: InjectDelayOptions): ChaosPolicy<InjectDelayOptions> {
   return new InjectDelay(options);
 }

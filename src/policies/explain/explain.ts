@@ -4,6 +4,7 @@ import { duration } from '../../engine/words.js';
 import { type Finding, findMistakes } from './findings.js';
 import { type Step, worstAmplification, worstAttempts, worstLatencyMs } from './worst-case.js';
 
+/** What `explain` returns: the policies in order, their worst case, and the mistakes in their settings. */
 export interface Explanation {
   readonly name: string;
   /** Outermost first. */
@@ -44,7 +45,8 @@ function render(explanation: Explanation): string {
 }
 
 /**
- * Says what a policy or a command will do on its worst day with the settings it has now, and what is wrong with them.
+ * Says what a policy or a command will do in the worst case with its current settings, and what is wrong with those
+ * settings.
  * @example
  * console.log(String(explain(wrap(timeout({ ms: 1_000 }), retry(), circuitBreaker()))));
  */

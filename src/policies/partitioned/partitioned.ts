@@ -24,11 +24,13 @@ import { type Metered, type Standing, standingsOf } from '../rate-limit/quota.js
 import { isDebtor, Ledger, SWEEP_MS } from './ledger.js';
 import { Memberships } from './memberships.js';
 
+/** The options of `partitioned`. */
 export interface PartitionedOptions extends CommonOptions, Hooks<OverflowEvent> {
-  /** Partitions that may have their own limit at once. Unless it is given, 10,000 of them may be idle. */
+  /** How many partitions may have their own limit at once. If it is not given, at most 10,000 idle ones are kept. */
   readonly max?: number | undefined;
 }
 
+/** The policy that `partitioned` returns. */
 export interface PartitionedPolicy<Inner extends AnyPolicy = Policy>
   extends Policy<SubstituteOf<Inner>, AcceptsOf<Inner>>,
     Updatable<PartitionedOptions> {

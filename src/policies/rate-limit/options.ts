@@ -18,10 +18,11 @@ import { duration } from '../../engine/words.js';
 
 export type RateLimitEvent = RejectEvent | QueueEvent;
 
+/** One limit of a `rateLimit`: the main one, or an entry of `also`. */
 export interface LimitOptions {
-  /** The most tokens that any span of `perMs` may hold. With `burst`, the tokens earned every `perMs`. */
+  /** The most tokens that calls may take in any span of `perMs`. With `burst`, the tokens earned every `perMs`. */
   readonly rate: number;
-  /** The period of `rate`. A limit in `also` that gives none has that of the first. */
+  /** The period of `rate`. A limit in `also` uses the main limit's period by default. */
   readonly perMs?: number | undefined;
   /** Makes it a token bucket of this size, which is then the most that one call can cost. @default None */
   readonly burst?: number | undefined;
@@ -29,10 +30,11 @@ export interface LimitOptions {
   readonly counts?: 'cost' | 'calls' | undefined;
 }
 
+/** The options of `rateLimit`. */
 export interface RateLimitOptions extends LimitOptions, CommonOptions, Hooks<RateLimitEvent> {
-  /** [Further limits](docs/policies/rate-limit.md#several-limits) by name. A call takes from all or from none. */
+  /** [Further limits](docs/policies/rate-limit.md#several-limits) by name. A call must fit all of them. */
   readonly also?: Readonly<Record<string, LimitOptions>> | undefined;
-  /** A call that would have its tokens within this time waits for them, in order. Any other is refused. */
+  /** How long a call may wait for its tokens. A call that would wait longer is refused at once. */
   readonly maxWaitMs?: number | undefined;
 }
 

@@ -26,9 +26,11 @@ import { Reservation } from './reservation.js';
 
 export type { LimitOptions, RateLimitEvent, RateLimitOptions } from './options.js';
 
+/** The policy that `rateLimit` returns. */
 export interface RateLimitPolicy extends Policy<never, unknown, RateLimitEvent>, Updatable<RateLimitOptions> {
-  /** Tokens that the first limit has now. */
+  /** The tokens that the main limit has left. */
   readonly tokens: number;
+  /** Calls that are waiting for tokens. */
   readonly queued: number;
 }
 
@@ -200,7 +202,7 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
 }
 
 /**
- * Caps how fast calls start: no span of `perMs` holds more than `rate` tokens. With `burst` it is a token bucket
+ * Caps how fast calls start: at most `rate` tokens are taken in any span of `perMs`. With `burst` it is a token bucket
  * instead. Each call takes its `cost` in tokens, 1 by default, and its work can correct that with `charge`.
  * @throws {RateLimitError} From a call that would wait longer than `maxWaitMs`, or costs more than could ever fit.
  * @example

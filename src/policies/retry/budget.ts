@@ -5,16 +5,21 @@ import { clockRule, finiteSpan, nonNegative, number, optional, type Rule, rule }
 import { type Clock, systemClock } from '../../engine/runtime/clock.js';
 import { RollingCounts } from '../../engine/runtime/rolling-counts.js';
 
+/** The options of `retryBudget`. */
 export interface RetryBudgetOptions {
   /** Extra attempts earned by each call. */
   readonly ratio?: number | undefined;
-  /** Extra attempts allowed on top of those, whatever the traffic. A whole window's worth can be spent at once. */
+  /**
+   * Extra attempts allowed each second on top of `ratio`, however low the traffic. The allowance of a whole window can
+   * be used at once.
+   */
   readonly minPerSecond?: number | undefined;
   /** How long attempts are remembered. */
   readonly windowMs?: number | undefined;
   readonly clock?: Clock | undefined;
 }
 
+/** Caps retries and hedges at a share of all calls. `retryBudget` makes one. */
 export interface RetryBudget {
   readonly ratio: number;
   /** Extra attempts that may start now. */
@@ -23,7 +28,7 @@ export interface RetryBudget {
   deposit(): void;
   /** Takes one extra attempt, if there is one. */
   withdraw(): boolean;
-  /** Told of a retry that failed in its turn. */
+  /** Called when a retry has failed too. */
   wasted?(): void;
 }
 

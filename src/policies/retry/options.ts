@@ -5,13 +5,15 @@ import type { CommonOptions, Handle, Outcome } from '../../engine/types.js';
 import { type Backoff, type BackoffDefaults, backoffRange, backoffRule } from '../backoff.js';
 import { budgetRule, type RetryBudget } from './budget.js';
 
+/** What a retry's `delay` function and `beforeRetry` are told about the attempt that failed. */
 export interface FailedAttempt<T = unknown> {
-  /** From 1. */
+  /** The number of the attempt, from 1. */
   readonly attempt: number;
   readonly outcome: Outcome<T>;
   readonly data: unknown;
 }
 
+/** The options of `retry`. */
 export interface RetryOptions<T = unknown> extends CommonOptions, Hooks<RetryEvent<T> | GiveUpEvent<T>> {
   /** Attempts after the first. May be `Infinity`. @default 3, or the length of a `delay` list */
   readonly retries?: number | undefined;
@@ -21,20 +23,20 @@ export interface RetryOptions<T = unknown> extends CommonOptions, Hooks<RetryEve
    * @default A backoff
    */
   readonly delay?: number | readonly number[] | Backoff | ((failed: FailedAttempt<T>) => number) | undefined;
-  /** What to retry. @default Any error but `CircuitOpenError` */
+  /** Which outcomes to retry. @default Any error but `CircuitOpenError` */
   readonly handle?: Handle<T> | undefined;
   /** A [`retryBudget`](docs/policies/retry.md#retrybudget). */
   readonly budget?: RetryBudget | undefined;
-  /** Give up with the last outcome, rather than begin a wait that an outer timeout would cut short. @default `false` */
+  /** Give up with the last outcome, instead of starting a wait that would outlast an outer timeout. @default `false` */
   readonly fitDeadline?: boolean | undefined;
   /**
-   * Awaited before each wait, with `{ attempt, outcome, data, delayMs, signal }`: to renew a token, say. If it throws,
-   * the call ends with that error, which no outer policy handles.
+   * Runs and is awaited before each wait, for example to renew a token. It gets `{ attempt, outcome, data, delayMs,
+   * signal }`. If it throws, the call ends with that error, and no outer policy handles it.
    */
   readonly beforeRetry?:
     | ((retry: FailedAttempt<T> & { readonly delayMs: number; readonly signal: AbortSignal }) => unknown)
     | undefined;
-  /** Gets each returned value that a retry replaces. */
+  /** Receives each returned value that a retry replaces, so that you can release it. */
   readonly discard?: ((value: T) => unknown) | undefined;
 }
 

@@ -19,6 +19,7 @@ import {
   retryDescription,
 } from './options.js';
 
+/** The policy that `retry` returns. */
 export interface RetryPolicy<T = unknown>
   extends Policy<never, T, RetryEvent<T> | GiveUpEvent<T>>,
     Updatable<RetryOptions<T>> {}
