@@ -5,7 +5,7 @@ import { heard, test } from '../support/commands.js';
 import { errorOf } from '../support/core.js';
 import { act, ask, bearer, serveDashboard, statusOf, TOKEN } from './support.js';
 
-const READS = ['/api/snapshot', '/api/stream', '/api/command?name=a', '/hystrix.stream'];
+const READS = ['/api/snapshot', '/api/overview', '/api/command?name=a', '/hystrix.stream'];
 const FORCE = { action: 'set', target: {}, settings: { force: 'open' } };
 const all = (url: string, headers?: Record<string, string>) =>
   Promise.all(READS.map((path) => statusOf(url + path, headers)));

@@ -140,8 +140,8 @@ describe('what the page is told', () => {
     command({ name: 'a', registry, run() {} });
     registry.configure({ alerts: { open: { when: 'circuitOpen', forMs: 3_000 } } });
     registry.override({}, { force: 'open' });
-    const stream = await follow(`${(await serveDashboard({ registry })).url}/api/stream`);
-    const alerts = () => stream.events().at(-1)?.alerts;
+    const { url } = await serveDashboard({ registry });
+    const alerts = async () => (await ask(`${url}/api/overview`)).json.alerts;
     await clock.advance(5_000);
     await until(alerts).toMatchObject([{ command: 'a', recovering: false }]);
     registry.undo({});
@@ -160,7 +160,7 @@ describe('a dashboard of its own', () => {
 
   test('closes with its registry, streams and all, and may be closed again', async ({ registry }) => {
     const { url, close } = await serveDashboard({ registry });
-    const stream = await follow(`${url}/api/stream`);
+    const stream = await follow(`${url}/hystrix.stream`);
     await registry.shutdown();
     await until(() => stream.ended).toBe(true);
     await close();

@@ -4,16 +4,11 @@ import type { Snapshot } from '../../src/commands/stats/snapshot.js';
 import { mergeSnapshots } from '../../src/integrations/redis/stats/merge.js';
 import { mergeReasons } from '../../src/integrations/redis/stats/reasons.js';
 import type { Overview } from '../../src/tools/dashboard/protocol.js';
-import { until } from '../http/support.js';
 import { test, times } from '../support/commands.js';
-import { ask, follow, serveDashboard } from './support.js';
+import { ask, serveDashboard } from './support.js';
 import { FAILED, OVERLOADED, outage, overload, quota, TOLD_TO_WAIT } from './troubles.js';
 
-async function overviewAt(url: string): Promise<Overview> {
-  const stream = await follow(`${url}/api/stream`);
-  await until(() => stream.events().length).toBeGreaterThan(0);
-  return stream.events()[0];
-}
+const overviewAt = async (url: string): Promise<Overview> => (await ask(`${url}/api/overview`)).json;
 
 test('/api/snapshot has the reasons, and none for what is healthy', async ({ registry, clock }) => {
   await outage(registry, clock, 'down');

@@ -33,7 +33,7 @@ test.for(Object.entries(SERVERS))('in %s it serves its path, to the token alone'
 
   for (const page of [base, `${base}/`, `${base}?a=1`])
     expect(await ask(page)).toMatchObject({ status: 401, body: expect.stringContaining('<title>seawall') });
-  for (const path of ['/api/snapshot', '/api/stream', '/api/command?name=a', '/hystrix.stream'])
+  for (const path of ['/api/snapshot', '/api/overview', '/api/command?name=a', '/hystrix.stream'])
     expect([await statusOf(base + path), await statusOf(base + path, bearer())]).toEqual([401, 200]);
   for (const path of ['/', '/api/snapshot', `${PATH}x`]) expect(await statusOf(url + path, bearer())).toBe(404);
 
@@ -62,9 +62,9 @@ test.for(['close', 'shutdown'])(
   async (how, { registry }) => {
     const handler = handlerOf(registry);
     const { url } = await listen(createServer(handler));
-    const stream = await follow(`${url}/api/stream`, bearer());
+    const stream = await follow(`${url}/hystrix.stream`, bearer());
     await (how === 'close' ? handler.close() : registry.shutdown());
     await until(() => stream.ended).toBe(true);
-    expect(await statusOf(`${url}/api/stream`, bearer())).toBe(503);
+    expect(await statusOf(`${url}/api/overview`, bearer())).toBe(503);
   },
 );

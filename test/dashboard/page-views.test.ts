@@ -25,7 +25,7 @@ test('the overview has every command by group, the worst first, and every pool',
 
   await getUser();
   await shows(row('getUser')).toContain('61 ok');
-  await eventually(() => row('getUser').locator('polyline').getAttribute('points')).toMatch(/^(\d+,\d+ )+59,\d+$/);
+  await eventually(() => row('getUser').locator('.calls').getAttribute('d')).toMatch(/^M(\d+,\d+ )+59,\d+$/);
 });
 
 test('commands can be searched and sorted, and that outlasts a look at one', async ({ registry }) => {

@@ -1,3 +1,4 @@
+import type { Snapshot } from '../../commands/stats/snapshot.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import { RecentMap } from '../../engine/runtime/recent-map.js';
 import { every } from '../../engine/runtime/ticker.js';
@@ -8,7 +9,7 @@ const TICK_MS = 1_000;
 /** Reading a very large registry takes long, and may take only this share of the event loop. */
 const MAX_LOAD = 0.05;
 /** A fleet can have a thousand, so only those looked at last have a history of their own. */
-const MAX_PROCESS_HISTORIES = 10;
+export const MAX_PROCESSES_WATCHED = 10;
 
 /** Reads the source once a second for all who look, and remembers the last minutes. */
 export class Feed {
@@ -17,11 +18,14 @@ export class Feed {
   latest: Reading | undefined;
   /** Why the last reading failed. */
   problem: string | undefined;
+  /** Grows whenever there is something new to show. */
+  version = 0;
   readonly #history = new History();
-  readonly #processHistories = new RecentMap<string, History>(MAX_PROCESS_HISTORIES);
+  readonly #processHistories = new RecentMap<string, History>(MAX_PROCESSES_WATCHED);
   readonly #ticker: { cancel(): void };
   #reading: Promise<void> | undefined;
   #restUntil = 0;
+  #ticking = false;
 
   constructor(source: Source) {
     this.source = source;
@@ -64,19 +68,27 @@ export class Feed {
     } catch (error) {
       this.problem = (error as Error).message;
     }
+    this.version++;
   }
 
   async #tick(): Promise<void> {
-    if (this.source.clock !== systemClock || systemClock.now() >= this.#restUntil) {
+    const { clock } = this.source;
+    if (!this.#ticking && (clock !== systemClock || clock.now() >= this.#restUntil)) {
+      const time = clock.wallTime();
+      this.#ticking = true;
       await this.refresh();
-      const { latest, problem } = this;
-      if (latest && !problem) this.#history.add(latest);
-      for (const [id, history] of problem ? [] : this.#processHistories.entries()) {
-        const snapshot = latest?.processes?.[id];
-        if (latest && snapshot) history.add({ ...snapshot, time: latest.time });
-      }
+      this.#ticking = false;
+      this.#remember(this.problem ? undefined : this.latest, time);
     }
     this.#publish();
+  }
+
+  #remember(reading: Reading | undefined, askedAt: number): void {
+    const note = (history: History, snapshot: Snapshot | undefined): void =>
+      reading && snapshot ? history.add({ ...snapshot, time: reading.time }) : history.addGap(askedAt);
+    note(this.#history, reading);
+    for (const [id, history] of this.#processHistories.entries()) note(history, reading?.processes?.[id]);
+    this.version++;
   }
 
   #publish(): void {

@@ -19,13 +19,13 @@ export function poolHold({ name, heldBack }: PoolSnapshot, processes: readonly S
 
 /** A command's snapshot has its pool's reason among its own. The page gives that once, for the pool. */
 export function commandHolds(
-  { name, heldBack }: CommandSnapshot,
+  { heldBack }: CommandSnapshot,
   pool: PoolSnapshot | undefined,
-  processes: readonly Snapshot[],
+  parts: readonly CommandSnapshot[],
 ): Pick<CommandRow, 'holds' | 'heldByPool'> {
   if (!heldBack) return {};
   const own = heldBack.filter((why) => !(pool?.heldBack && sameReason(why, pool.heldBack)));
-  const reasons = processes.flatMap(({ commands }) => commands[name] ?? []).map((part) => part.heldBack ?? []);
+  const reasons = parts.map((part) => part.heldBack ?? []);
   return {
     ...(own.length > 0 && { holds: own.map((why) => holdOf(why, reasons)) }),
     ...(own.length < heldBack.length && { heldByPool: true }),

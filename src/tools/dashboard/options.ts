@@ -16,7 +16,7 @@ export interface CommonDashboardOptions {
   readonly token?: string | undefined;
   /** The names that browsers reach it by, as behind a proxy. Default: on loopback its own names, and elsewhere any. */
   readonly hosts?: readonly string[] | undefined;
-  /** Open pages and Hystrix streams. Default: 20. */
+  /** How many Hystrix streams may be open. Default: 20. */
   readonly maxClients?: number | undefined;
 }
 

@@ -2,12 +2,12 @@
 
 import type { Alert } from '../../commands/alerts/alert.js';
 import type { CommandDetails } from '../../commands/registry/report.js';
-import type { Activity } from '../../commands/stats/activity.js';
-import type { CommandState, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
+import type { Activity, Shares } from '../../commands/stats/activity.js';
+import type { CommandSnapshot, CommandState, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
 import type { FleetView } from './fleet-view.js';
 
-/** How many seconds a sparkline shows. */
-export const SPARK_POINTS = 60;
+/** A sparkline is text, with a character for each second: `zero` plus a height up to `height`, or `gap`. */
+export const SPARK = { seconds: 60, height: 26, zero: '@', gap: ' ' } as const;
 
 /** A refused request: the server throws it to answer so, and the page when it gets that answer. */
 export class HttpError extends Error {
@@ -19,7 +19,7 @@ export class HttpError extends Error {
   }
 }
 
-export type Figures = Omit<Activity, 'histogram'>;
+export type Figures = Omit<CommandSnapshot, 'histogram' | 'totals'>;
 
 /** One reason why calls are being held back. */
 export interface Hold {
@@ -28,7 +28,18 @@ export interface Hold {
   readonly in?: readonly [some: number, of: number];
 }
 
-export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond' | 'errorRate' | 'fallbackRate'> {
+/** A command's present run of errors. */
+export interface TroubleRow {
+  readonly since: number;
+  /** Since when some of them reach users. */
+  readonly usersSince: number | undefined;
+  readonly error: string | undefined;
+  readonly fallbackError: string | undefined;
+  /** In a fleet, how many processes have such a run, if not all. */
+  readonly in: readonly [some: number, of: number] | undefined;
+}
+
+export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond'>, Shares {
   readonly name: string;
   readonly group: string;
   readonly pool: string | undefined;
@@ -45,6 +56,8 @@ export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond' | '
   /** Unset if no call ran. */
   readonly p50Ms: number | undefined;
   readonly p99Ms: number | undefined;
+  readonly trouble: TroubleRow | undefined;
+  readonly spark: Spark;
 }
 
 export interface PoolRow
@@ -60,9 +73,10 @@ export interface AlertRow extends Alert {
 
 /** One value for each time; `null` where there was nothing to measure. */
 export type Series = Readonly<Record<'rate' | 'errorRate' | 'p50Ms' | 'p99Ms' | 'running', readonly (number | null)[]>>;
-export type Spark = Pick<Series, 'rate' | 'errorRate'>;
+/** The last minute's calls, and the errors among them if there were any. */
+export type Spark = readonly [calls: string, errors?: string];
 
-export interface Overview extends Pick<Snapshot, 'time' | 'overrides' | 'unmatched'> {
+export interface Overview extends Pick<Snapshot, 'time' | 'overrides' | 'unmatched' | 'timeline'> {
   readonly alerts: readonly AlertRow[];
   readonly commands: readonly CommandRow[];
   readonly pools: readonly PoolRow[];
@@ -70,11 +84,11 @@ export interface Overview extends Pick<Snapshot, 'time' | 'overrides' | 'unmatch
   readonly controls: boolean;
   /** The source whose overrides this dashboard can undo. */
   readonly ownSource: string;
+  /** Of the overrides on show. A change is sent with it. */
+  readonly revision: number;
   readonly fleet: FleetView | undefined;
   /** Set while the figures cannot be renewed. */
   readonly problem: string | undefined;
-  /** In a client's first message: the last minute of each command. */
-  readonly sparks?: readonly (readonly [name: string, series: Spark])[];
 }
 
 export interface Suggestion {

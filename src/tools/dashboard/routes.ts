@@ -7,11 +7,12 @@ import type { Access } from './access.js';
 import { perform } from './actions.js';
 import { Feed } from './feed.js';
 import { hystrixEvents } from './hystrix.js';
+import { Overviews } from './overviews.js';
 import { type Page, pageOf } from './page.js';
 import { HttpError } from './protocol.js';
 import type { Source } from './source.js';
 import { Streams } from './streams.js';
-import { commandViewOf, overviewOf, partOf } from './views.js';
+import { commandViewOf, partOf } from './views.js';
 
 const HEADERS = {
   'cache-control': 'no-store',
@@ -20,7 +21,7 @@ const HEADERS = {
   'cross-origin-resource-policy': 'same-origin',
 };
 
-function send(response: ServerResponse, status: number, type: string, body: string, headers?: object): void {
+function send(response: ServerResponse, status: number, type: string, body: string | Buffer, headers?: object): void {
   const challenge = status === 401 && { 'www-authenticate': 'Bearer' };
   response
     .writeHead(status, { ...HEADERS, ...challenge, ...headers, 'content-type': `${type}; charset=utf-8` })
@@ -37,6 +38,7 @@ export class Routes {
   readonly source: Source;
   readonly #access: Access;
   readonly #feed: Feed;
+  readonly #overviews: Overviews;
   readonly #streams: Streams;
   readonly #hystrixTexts = new WeakMap<Snapshot, string>();
   #closed = false;
@@ -45,6 +47,7 @@ export class Routes {
     this.source = source;
     this.#access = access;
     this.#feed = new Feed(source);
+    this.#overviews = new Overviews(this.#feed, access.hasControls);
     this.#streams = new Streams(this.#feed, maxClients);
   }
 
@@ -123,11 +126,8 @@ export class Routes {
         if (!view) throw new HttpError(404, 'There is no such command');
         return sendJson(response, view);
       }
-      case '/api/stream':
-        return this.#streams.open(
-          response,
-          (first) => `data: ${toJson(overviewOf(feed, process, access.hasControls, first))}\n\n`,
-        );
+      case '/api/overview':
+        return send(response, 200, 'application/json', ...(await this.#overviews.answer(request, query)));
       case '/hystrix.stream':
         return this.#streams.open(response, () =>
           // Its readers cannot be told that figures are old, so they get none.

@@ -6,7 +6,7 @@ import { HttpError } from './protocol.js';
 /** A client that has not taken what it was sent for this many updates has stopped reading. */
 const MAX_MISSED = 5;
 
-/** The open event streams. None is ever more than one update behind, so none can make the server hold more. */
+/** The open Hystrix streams. None is ever more than one update behind, so none can make the server hold more. */
 export class Streams {
   readonly #feed: Feed;
   readonly #max: number;
@@ -17,7 +17,7 @@ export class Streams {
     this.#max = max;
   }
 
-  async open(response: ServerResponse, render: (first: boolean) => string): Promise<void> {
+  async open(response: ServerResponse, render: () => string): Promise<void> {
     if (this.#open.size >= this.#max) throw new HttpError(503, `There are ${this.#max} stream clients already`);
     if (!response.socket || response.socket.destroyed)
       throw new HttpError(400, 'A stream needs a connection of its own');
@@ -28,7 +28,7 @@ export class Streams {
       if (missed > MAX_MISSED) response.destroy();
       if (missed > 0 || !this.#open.has(response)) return;
       try {
-        response.write(render(first));
+        response.write(render());
         first = false;
       } catch (error) {
         // This runs on a timer, where an error would end the user's process.

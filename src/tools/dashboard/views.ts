@@ -1,17 +1,22 @@
 import type { Alert } from '../../commands/alerts/alert.js';
 import { breachesOf } from '../../commands/alerts/conditions.js';
+import { sharesOf, sum } from '../../commands/stats/activity.js';
 import type { CommandSnapshot, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
+import { fallbackError, mainError } from '../../commands/stats/trouble.js';
 import type { Feed } from './feed.js';
 import { fleetViewOf } from './fleet-view.js';
 import { rounded } from './history.js';
 import { commandHolds, poolHold } from './holds.js';
+import { nameOf } from './names.js';
 import {
   type AlertRow,
   type CommandRow,
   type CommandView,
+  HttpError,
   type Overview,
   type PoolRow,
-  SPARK_POINTS,
+  type Spark,
+  type TroubleRow,
 } from './protocol.js';
 import type { Reading } from './source.js';
 import { suggest } from './suggest.js';
@@ -30,25 +35,52 @@ const EMPTY: Snapshot = {
 export const partOf = (reading: Reading | undefined, process: string | undefined): Reading =>
   (process === undefined ? reading : reading?.processes?.[process]) ?? EMPTY;
 
-function commandRow(command: CommandSnapshot, pools: Snapshot['pools'], processes: readonly Snapshot[]): CommandRow {
+/** How many of a command's parts in a fleet are so, unless all are. */
+function someOf(parts: readonly CommandSnapshot[], test: (part: CommandSnapshot) => boolean): TroubleRow['in'] {
+  const some = sum(parts, (part) => Number(test(part)));
+  return some < parts.length ? [some, parts.length] : undefined;
+}
+
+function troubleRow(command: CommandSnapshot, parts: readonly CommandSnapshot[]): TroubleRow | undefined {
+  if (command.troubleSince === undefined) return undefined;
+  return {
+    since: command.troubleSince,
+    usersSince: command.userErrorsSince,
+    error: mainError(command)?.message,
+    fallbackError: fallbackError(command)?.message,
+    in: someOf(parts, ({ troubleSince }) => troubleSince !== undefined),
+  };
+}
+
+function commandRow(
+  command: CommandSnapshot,
+  pools: Snapshot['pools'],
+  processes: readonly Snapshot[],
+  spark: Spark,
+): CommandRow {
   const { name, group, pool, state, calls, latency, histogram } = command;
-  const states = processes.flatMap(({ commands }) => commands[name]?.state ?? []);
-  const alike = states.filter((other) => other === state).length;
+  const parts = processes.map(({ commands }) => commands[name]).filter((part) => part !== undefined);
+  // Worked out here, since a process that runs an earlier release does not publish them all.
+  const shares = sharesOf(command);
   return {
     name,
     group,
     pool,
     inner: command.inner,
     state,
-    stateIn: alike < states.length ? [alike, states.length] : undefined,
-    ...commandHolds(command, pool === undefined ? undefined : pools[pool], processes),
+    stateIn: someOf(parts, (part) => part.state === state),
+    ...commandHolds(command, pool === undefined ? undefined : pools[pool], parts),
     calls,
     ratePerSecond: rounded(command.ratePerSecond),
-    errorRate: rounded(command.errorRate),
-    fallbackRate: rounded(command.fallbackRate),
+    errorRate: rounded(shares.errorRate),
+    fallbackRate: rounded(shares.fallbackRate),
+    rescueRate: rounded(shares.rescueRate),
+    userErrorRate: rounded(shares.userErrorRate),
     outcomes: Object.fromEntries(Object.entries(command.outcomes).filter(([, count]) => count > 0)),
     p50Ms: histogram.count > 0 ? rounded(latency.p50Ms) : undefined,
     p99Ms: histogram.count > 0 ? rounded(latency.p99Ms) : undefined,
+    trouble: troubleRow(command, parts),
+    spark,
   };
 }
 
@@ -65,39 +97,53 @@ function alertRow(alert: Alert, processes: readonly Snapshot[]): AlertRow {
   return { ...alert, recovering: processes.every((snapshot) => breachesOf(rule, snapshot).length === 0) };
 }
 
-export function overviewOf(feed: Feed, process: string | undefined, controls: boolean, first: boolean): Overview {
+export function overviewOf(feed: Feed, process: string | undefined, controls: boolean): Overview {
   const { latest, problem, source } = feed;
   const part = partOf(latest, process);
   const { commands, pools, alerts, unmatched, processes = {} } = part;
   const { time, overrides } = latest ?? (EMPTY as Reading);
-  const history = feed.history(process);
-  const recent = (name: string, measure: 'rate' | 'errorRate') => history.values(name, measure, SPARK_POINTS);
-  const spark = (name: string) => [name, { rate: recent(name, 'rate'), errorRate: recent(name, 'errorRate') }] as const;
+  const sparkOf = feed.history(process).sparks();
   const members = Object.values(processes);
   return {
     time,
-    commands: Object.values(commands).map((command) => commandRow(command, pools, members)),
+    commands: Object.values(commands).map((command) => commandRow(command, pools, members, sparkOf(command.name))),
     pools: Object.values(pools).map((pool) => poolRow(pool, members)),
     alerts: alerts.map((alert) => alertRow(alert, part.processes ? members : [part])),
     overrides,
     unmatched,
+    timeline: part.timeline,
     controls,
     ownSource: source.name,
+    revision: latest?.revision ?? 0,
     fleet: fleetViewOf(latest),
     problem,
-    ...(first && { sparks: Object.keys(commands).map(spark) }),
   };
+}
+
+/** While the source is known to be away it is not asked, and the charts go on with their gap. */
+async function detailsOf(feed: Feed, name: string, process: string | undefined): Promise<CommandView['details']> {
+  try {
+    return feed.problem ? undefined : await feed.source.details(name, process);
+  } catch (error) {
+    throw new HttpError(503, (error as Error).message);
+  }
 }
 
 export async function commandViewOf(
   feed: Feed,
-  name: string,
-  process: string | undefined,
+  key: string,
+  processKey: string | undefined,
 ): Promise<CommandView | undefined> {
-  if (!partOf(feed.latest, process).commands[name]) await feed.refresh();
-  const reading = partOf(feed.latest, process);
-  const command = reading.commands[name];
+  const find = () => {
+    const process = processKey === undefined ? undefined : nameOf(processKey, feed.latest?.processes);
+    const reading = partOf(feed.latest, process);
+    return { process, reading, command: reading.commands[nameOf(key, reading.commands)] };
+  };
+  if (!find().command) await feed.refresh();
+  const { process, reading, command } = find();
+  if (!command && feed.problem) throw new HttpError(503, feed.problem);
   if (!command) return undefined;
+  const { name } = command;
   const { histogram: _, totals: __, ...figures } = command;
   const history = feed.history(process);
   const pool = reading.pools[command.pool ?? ''];
@@ -107,7 +153,7 @@ export async function commandViewOf(
     windowMs: command.windowMs,
     times: [...history.times],
     series: history.series(name),
-    details: await feed.source.details(name, process),
+    details: await detailsOf(feed, name, process),
     suggestion: suggest(command, pool, pool?.shared ? 1 : Math.max(1, sharedBy)),
   };
 }

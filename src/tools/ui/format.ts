@@ -1,3 +1,5 @@
+import { fingerprint } from '../dashboard/names.js';
+
 /** `toLocaleString` makes a new formatter each time, which shows with thousands of figures on a page. */
 const formatter = (options: Intl.NumberFormatOptions): ((value: number) => string) =>
   new Intl.NumberFormat('en', options).format;
@@ -35,3 +37,27 @@ export const plural = (amount: number, noun: string, nouns = `${noun}s`): string
 
 /** A setting as it would be typed. */
 export const settingText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
+
+const MAX_NAME = 80;
+/** What a page would drop or not show: spaces but for single ones inside, control characters, half a character. */
+const UNSEEN = /^ | $| (?= )|(?<= ) |[^\S ]|[\p{C}\p{Default_Ignorable_Code_Point}␣\\"]/gu;
+const IS_ODD = /^[ "]| $| {2}|[^\S ]|[\p{C}\p{Default_Ignorable_Code_Point}]/u;
+
+const spelled = (character: string): string =>
+  character === ' '
+    ? '␣'
+    : '"\\'.includes(character)
+      ? `\\${character}`
+      : `\\u{${character.codePointAt(0)?.toString(16)}}`;
+
+/** A name as it is shown. One that could be taken for another is spelled out in quotes, and a long one is shortened. */
+export function nameText(name: string): string {
+  let text = name;
+  // An accent may be part of its letter or follow it, and both look the same.
+  const apart = name !== name.normalize();
+  if (apart || IS_ODD.test(name)) text = `"${name.replace(UNSEEN, spelled)}"`;
+  if (apart) text = text.replace(/\p{M}/gu, spelled);
+  if (text.length <= MAX_NAME) return text;
+  const part = (from: number, to?: number): string => text.slice(from, to).replace(/\p{Surrogate}/gu, '');
+  return `${part(0, 44)}…${part(-24)} #${fingerprint(name)}`;
+}

@@ -41,14 +41,3 @@ export async function request(path: string, { token, query = {}, body, signal }:
   const { error = `The server answered ${response.status}` } = await response.json().catch(() => ({}));
   throw new HttpError(response.status, error);
 }
-
-/** The data of each event. `EventSource` cannot send a token. */
-export async function* events(response: Response): AsyncIterable<string> {
-  const reader = (response.body as ReadableStream<BufferSource>).pipeThrough(new TextDecoderStream()).getReader();
-  let rest = '';
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const whole = (rest + chunk.value).split('\n\n');
-    rest = whole.pop() ?? '';
-    for (const event of whole) if (event.startsWith('data: ')) yield event.slice(6);
-  }
-}

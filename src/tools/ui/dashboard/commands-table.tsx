@@ -1,5 +1,5 @@
 import { Component, type JSX } from 'preact';
-import type { CommandRow, Spark } from '../../dashboard/protocol.js';
+import type { CommandRow } from '../../dashboard/protocol.js';
 import { count, duration, percent, plural } from '../format.js';
 import { TableHead } from '../table-head.js';
 import { type Group, isHeld } from './order.js';
@@ -9,7 +9,6 @@ import { covers, useSession } from './session.js';
 
 interface RowProps {
   readonly row: CommandRow;
-  readonly spark: Spark | undefined;
   readonly marks: string;
   readonly early: boolean;
 }
@@ -42,7 +41,7 @@ class Row extends Component<RowProps, { readonly near: boolean; readonly height:
     Row.#observer.observe(element);
   };
 
-  override render({ row, spark, marks, early }: RowProps, { near, height }: Row['state']): JSX.Element {
+  override render({ row, marks, early }: RowProps, { near, height }: Row['state']): JSX.Element {
     this.#whole = near || early;
     return (
       <tr ref={this.#watch} style={{ height: this.#whole || !height ? undefined : `${height}px` }}>
@@ -54,13 +53,13 @@ class Row extends Component<RowProps, { readonly near: boolean; readonly height:
           {marks.includes('held') && <span class="mark warn">held back</span>}
           {marks.includes('override') && <span class="mark manual">override</span>}
         </th>
-        {this.#whole && <Figures row={row} spark={spark} />}
+        {this.#whole && <Figures row={row} />}
       </tr>
     );
   }
 }
 
-function Figures({ row, spark }: Pick<RowProps, 'row' | 'spark'>): JSX.Element {
+function Figures({ row }: Pick<RowProps, 'row'>): JSX.Element {
   return (
     <>
       <td class="status">
@@ -82,14 +81,14 @@ function Figures({ row, spark }: Pick<RowProps, 'row' | 'spark'>): JSX.Element {
         <Outcomes {...row} />
       </td>
       <td class="trend">
-        <Sparkline spark={spark} />
+        <Sparkline spark={row.spark} />
       </td>
     </>
   );
 }
 
 export function CommandsTable({ groups }: { readonly groups: readonly Group[] }): JSX.Element {
-  const { overview, sparks } = useSession();
+  const { overview } = useSession();
   const { alerts, overrides } = overview;
   const early = new Set(groups.flatMap(({ rows }) => rows).slice(0, FIRST_ROWS));
   const alerted = new Set(alerts.map(({ command }) => command));
@@ -117,7 +116,7 @@ export function CommandsTable({ groups }: { readonly groups: readonly Group[] })
             </tr>
           )}
           {rows.map((row) => (
-            <Row key={row.name} row={row} spark={sparks.get(row.name)} marks={marksOf(row)} early={early.has(row)} />
+            <Row key={row.name} row={row} marks={marksOf(row)} early={early.has(row)} />
           ))}
         </tbody>
       ))}

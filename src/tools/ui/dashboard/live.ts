@@ -1,78 +1,75 @@
-import { useEffect, useState } from 'preact/hooks';
-import { type CommandView, HttpError, type Overview, SPARK_POINTS, type Spark } from '../../dashboard/protocol.js';
-import { events, request } from './api.js';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { keyOf } from '../../dashboard/names.js';
+import { type CommandView, HttpError, type Overview } from '../../dashboard/protocol.js';
+import { request } from './api.js';
 
+const EVERY_MS = 1_000;
+/** Enough for the count in the title of a tab that nobody is looking at. */
+const HIDDEN_EVERY_MS = 5_000;
 const RETRY_MS = 2_000;
-/** The server speaks every second, so a longer silence is a dead connection. */
-const SILENCE_MS = 8_000;
+/** The server answers from memory, so a longer wait is a dead connection. */
+const PATIENCE_MS = 8_000;
 
-export interface Live {
+interface Seen {
   readonly status: 'connecting' | 'live' | 'disconnected' | 'locked';
   readonly reason?: string | undefined;
   /** The last that came. It stays on show while the connection is lost. */
   readonly overview?: Overview | undefined;
-  readonly sparks: ReadonlyMap<string, Spark>;
 }
 
-function advance(live: Live, overview: Overview): Live {
-  if (overview.sparks) return { status: 'live', overview, sparks: new Map(overview.sparks) };
-  // An action is announced between two ticks, and must not stretch the time axis.
-  if (overview.time - (live.overview?.time ?? 0) < 500) return { ...live, overview };
-  const add = (values: Spark['rate'] | undefined, value: number): Spark['rate'] => [
-    ...(values ?? []).slice(1 - SPARK_POINTS),
-    value,
-  ];
-  const sparks = overview.commands.map(({ name, ratePerSecond, errorRate }): [string, Spark] => {
-    const spark = live.sparks.get(name);
-    return [name, { rate: add(spark?.rate, ratePerSecond), errorRate: add(spark?.errorRate, errorRate) }];
-  });
-  return { status: 'live', overview, sparks: new Map(sparks) };
+export interface Live extends Seen {
+  /** Asks now, as after an action. It resolves once the answer, or the lack of one, is known. */
+  renew(): Promise<void>;
 }
 
+const processKey = (process: string | undefined): string | undefined => process && keyOf(process);
+
+/** Asks each second and keeps no connection, so any number of tabs can share the six that a browser allows. */
 export function useLive(token: string | undefined, process: string | undefined): Live {
-  const [live, setLive] = useState<Live>({ status: 'connecting', sparks: new Map() });
+  const [seen, setSeen] = useState<Seen>({ status: 'connecting' });
+  const renew = useRef(async () => {});
   useEffect(() => {
-    let connection = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
-    let stopped = false;
-    const after = (ms: number, action: () => void): void => {
+    let latest: AbortController | undefined;
+    let first: '' | undefined = '';
+    async function ask(): Promise<void> {
+      const startedAt = performance.now();
+      const own = new AbortController();
       clearTimeout(timer);
-      timer = setTimeout(action, ms);
-    };
-    async function connect(): Promise<void> {
-      let failure: unknown;
-      connection = new AbortController();
+      // An earlier request is left to end, but what it brings is older, and is dropped.
+      latest = own;
+      const deadline = setTimeout(() => own.abort(), PATIENCE_MS);
       try {
-        after(SILENCE_MS, () => connection.abort());
-        for await (const data of events(
-          await request('stream', { token, query: { process }, signal: connection.signal }),
-        )) {
-          after(SILENCE_MS, () => connection.abort());
-          setLive((old) => advance(old, JSON.parse(data)));
-        }
+        const query = { process: processKey(process), first };
+        const overview: Overview = await (await request('overview', { token, query, signal: own.signal })).json();
+        if (latest !== own) return;
+        first = undefined;
+        setSeen({ status: 'live', overview });
+        timer = setTimeout(ask, startedAt + (document.hidden ? HIDDEN_EVERY_MS : EVERY_MS) - performance.now());
       } catch (error) {
-        failure = error;
+        if (latest !== own) return;
+        const refusal = error instanceof HttpError ? error : undefined;
+        const status = refusal?.status === 401 ? 'locked' : 'disconnected';
+        setSeen((old) => ({ ...old, status, reason: refusal?.message }));
+        if (status !== 'locked') timer = setTimeout(ask, RETRY_MS);
+      } finally {
+        clearTimeout(deadline);
       }
-      if (stopped) return;
-      const refusal = failure instanceof HttpError ? failure : undefined;
-      setLive((old) => ({
-        ...old,
-        status: refusal?.status === 401 ? 'locked' : 'disconnected',
-        reason: refusal?.message,
-      }));
-      after(RETRY_MS, refusal?.status === 401 ? () => undefined : connect);
     }
-    void connect();
+    const onShown = (): unknown => document.hidden || ask();
+    document.addEventListener('visibilitychange', onShown);
+    renew.current = ask;
+    void ask();
     return () => {
-      stopped = true;
+      document.removeEventListener('visibilitychange', onShown);
       clearTimeout(timer);
-      connection.abort();
+      latest = undefined;
     };
   }, [token, process]);
-  return live;
+  return { ...seen, renew: () => renew.current() };
 }
 
-/** Fetched again with each overview. */
+/** Fetched again with each overview, but one request at a time, so that a slow source ties up no more connections. */
 export function useCommandView(
   name: string,
   token: string | undefined,
@@ -80,17 +77,20 @@ export function useCommandView(
   overview: Overview,
 ): CommandView | undefined {
   const [view, setView] = useState<CommandView | undefined>(undefined);
-  const [order] = useState({ asked: 0, shown: 0 });
+  const turn = useRef<Promise<void> | undefined>(undefined);
   useEffect(() => {
-    const turn = ++order.asked;
-    request('command', { token, query: { name, process } })
-      .then((response) => response.json())
-      .then((next: CommandView) => {
-        if (turn > order.shown) setView((old) => ({ ...next, details: next.details ?? old?.details }));
-        order.shown = Math.max(order.shown, turn);
-      })
-      // The stream tells of a lost connection, and the overview of a command that is gone.
-      .catch(() => undefined);
+    let wanted = true;
+    async function load(): Promise<void> {
+      if (!wanted) return;
+      const query = { name: keyOf(name), process: processKey(process) };
+      const next: CommandView = await (await request('command', { token, query })).json();
+      setView((old) => ({ ...next, details: next.details ?? old?.details }));
+    }
+    // The overview tells of a lost connection, and of a command that is gone.
+    turn.current = (turn.current?.then(load) ?? load()).catch(() => undefined);
+    return () => {
+      wanted = false;
+    };
   }, [overview]);
   return view;
 }

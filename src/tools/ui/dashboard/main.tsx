@@ -51,7 +51,7 @@ function App(): JSX.Element {
     command !== undefined ? { command } : group !== undefined ? { group } : pool !== undefined && { pool }
   ) as Target | false;
   const live = useLive(token, process);
-  const { overview, status, sparks } = live;
+  const { overview, status } = live;
 
   useEffect(() => {
     if (!token || status === 'disconnected' || status === 'connecting') return;
@@ -84,7 +84,7 @@ function App(): JSX.Element {
   const usable = unlocked && status === 'live';
   const send: Session['act'] = (action, text, revision) =>
     request('actions', { token, body: { ...action, revision } }).then(
-      () => setMessage({ text }),
+      () => live.renew().then(() => setMessage({ text })),
       (error: Error) =>
         setMessage({
           text:
@@ -119,7 +119,7 @@ function App(): JSX.Element {
           </div>
         )}
         {overview && status !== 'locked' && (
-          <SessionContext.Provider value={{ overview, sparks, token, process, unlocked: usable, act }}>
+          <SessionContext.Provider value={{ overview, token, process, unlocked: usable, act }}>
             {target && (
               <a class="muted back" href={href({})}>
                 ← All commands

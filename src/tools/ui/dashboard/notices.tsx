@@ -9,7 +9,13 @@ import { useSession } from './session.js';
 
 /** In a wide outage there may be an alert for every command. */
 const MAX_ALERTS = 50;
-const MEASURES = { errorRate: 'error rate', fallbackRate: 'fallback rate', poolSaturation: 'pool use', p99: 'p99' };
+const MEASURES = {
+  errorRate: 'error rate',
+  userErrorRate: 'users’ error rate',
+  fallbackRate: 'fallback rate',
+  poolSaturation: 'pool use',
+  p99: 'p99',
+};
 
 function condition({ when, value, above = 0, recovering }: AlertRow): string {
   if (when === 'circuitOpen') return recovering ? 'circuit has closed again' : 'circuit open';

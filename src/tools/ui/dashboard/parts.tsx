@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import type { OutcomeName } from '../../../commands/stats/activity.js';
 import type { CommandState } from '../../../commands/stats/snapshot.js';
-import { type CommandRow, SPARK_POINTS, type Spark } from '../../dashboard/protocol.js';
+import { type CommandRow, SPARK, type Spark } from '../../dashboard/protocol.js';
 import { count } from '../format.js';
 
 /** Each has its own word and sign, so that colour only adds to them. */
@@ -66,21 +66,28 @@ export function Outcomes({ outcomes }: Pick<CommandRow, 'outcomes'>): JSX.Elemen
   );
 }
 
+/** Each unbroken stretch of a sparkline, as points. */
+function stretches(heights: string): string[][] {
+  const left = SPARK.seconds - heights.length;
+  const y = (letter: string): number => SPARK.height + 1 - (letter.charCodeAt(0) - SPARK.zero.charCodeAt(0));
+  return Array.from(heights.matchAll(new RegExp(`[^${SPARK.gap}]+`, 'g')), ({ 0: stretch, index }) =>
+    Array.from(stretch, (letter, offset) => `${left + index + offset},${y(letter)}`),
+  );
+}
+
 /** Calls a second as a line, and the errors among them as a filled area under it. */
-export function Sparkline({ spark }: { readonly spark: Spark | undefined }): JSX.Element {
-  const { rate = [], errorRate = [] } = spark ?? {};
-  const top = Math.max(1, ...rate.map(Number));
-  const left = SPARK_POINTS - rate.length;
-  const points = (share: (index: number) => number): string =>
-    rate
-      .map((value, index) => `${left + index},${Math.round(270 - (250 * Number(value) * share(index)) / top)}`)
-      .join(' ');
+export function Sparkline({ spark: [calls, errors = ''] }: { readonly spark: Spark }): JSX.Element {
+  const floor = SPARK.height + 1;
+  const area = (points: string[]): string => `M${points.join(' ')}V${floor}H${points[0]?.split(',')[0]}z`;
   return (
-    <svg class="spark" viewBox={`0 0 ${SPARK_POINTS - 1} 280`} preserveAspectRatio="none" aria-hidden="true">
-      {errorRate.some(Boolean) && (
-        <polygon points={`${left},270 ${points((index) => Number(errorRate[index]))} ${SPARK_POINTS - 1},270`} />
-      )}
-      <polyline points={points(() => 1)} />
+    <svg class="spark" viewBox={`0 0 ${SPARK.seconds - 1} ${floor + 1}`} preserveAspectRatio="none" aria-hidden="true">
+      <path class="failed" d={stretches(errors).map(area).join('')} />
+      <path
+        class="calls"
+        d={stretches(calls)
+          .map((points) => `M${points.join(' ')}`)
+          .join('')}
+      />
     </svg>
   );
 }

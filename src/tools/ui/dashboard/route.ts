@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { isBroken } from '../../dashboard/names.js';
 
 export interface Route {
   readonly command?: string | undefined;
@@ -8,12 +9,24 @@ export interface Route {
   readonly process?: string | undefined;
 }
 
-export const currentRoute = (): Route => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+/** An address cannot carry half a character, so a name with one goes in quotes, as JSON. */
+const pack = (name: string): string => (isBroken(name) || name.startsWith('"') ? JSON.stringify(name) : name);
+
+function unpack(text: string): string {
+  try {
+    return text.startsWith('"') ? JSON.parse(text) : text;
+  } catch {
+    return text;
+  }
+}
+
+export const currentRoute = (): Route =>
+  Object.fromEntries(Array.from(new URLSearchParams(location.hash.slice(1)), ([key, text]) => [key, unpack(text)]));
 
 /** A link keeps the chosen process, unless it names one itself. */
 export function href(route: Route): string {
   const entries = Object.entries({ process: currentRoute().process, ...route });
-  return `#${new URLSearchParams(entries.filter((entry): entry is [string, string] => entry[1] !== undefined))}`;
+  return `#${new URLSearchParams(entries.flatMap(([key, name]) => (name === undefined ? [] : [[key, pack(name)]])))}`;
 }
 
 export function useRoute(onChange: () => void): Route {

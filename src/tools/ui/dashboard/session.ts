@@ -1,12 +1,10 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Action, Target } from '../../../settings/overrides.js';
-import type { CommandRow, Overview, Spark } from '../../dashboard/protocol.js';
+import type { CommandRow, Overview } from '../../dashboard/protocol.js';
 
 export interface Session {
   readonly overview: Overview;
-  /** The last minute of each command. */
-  readonly sparks: ReadonlyMap<string, Spark>;
   readonly token: string | undefined;
   readonly process: string | undefined;
   /** Whether the controls can be used now. */
