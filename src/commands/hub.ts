@@ -7,6 +7,7 @@ import type { Member } from '../engine/single-policy.js';
 import type { CacheStore } from '../policies/cache/store-shelf.js';
 import type { PartName } from '../settings/parts.js';
 import { RegistryEvents } from './events.js';
+import { Timeline } from './stats/timeline.js';
 
 /** A policy whose settings a command replaces in place. */
 export interface Part extends Member {
@@ -29,6 +30,7 @@ export type Tracer = (command: { readonly name: string; readonly group: string }
 export class Hub {
   readonly clock: Clock;
   readonly events: RegistryEvents;
+  readonly timeline: Timeline;
   /** The calls that have not ended for their callers. */
   readonly calls = new List<Call>();
   /** Set once a shutdown has begun. It makes the layer that then stands before a command. */
@@ -47,6 +49,7 @@ export class Hub {
     this.clock = clock;
     this.rewire = rewire;
     this.events = new RegistryEvents(rewire);
+    this.timeline = new Timeline(clock);
   }
 
   get closed(): boolean {
@@ -55,6 +58,12 @@ export class Hub {
 
   /** For a refusal that has no caller to throw to. It must not go unseen. */
   reportConfigError(source: string, error: Error): void {
+    this.timeline.add({
+      kind: 'config',
+      text: `Settings from ${source} were refused`,
+      detail: error.message,
+      tone: 'bad',
+    });
     if (this.events.wants('configError')) this.events.emit({ type: 'configError', source, error });
     else warn(`Settings were refused: ${error.message}`, error);
   }

@@ -46,6 +46,7 @@ export class Pool {
     this.#hub = hub;
     this.#slots = new Slots(hub.clock);
     this.#parts = new Parts({ name, clock: hub.clock }, (event) => {
+      hub.timeline.hear({ pool: name }, event);
       if (hub.events.wants(event.type)) hub.events.emit({ ...event, pool: name });
     });
   }

@@ -68,6 +68,11 @@ export class Frame<State = unknown> {
     for (let frame = this.around; frame; frame = frame.around) frame.layer.callQueued?.(frame, this);
   }
 
+  /** Tells the layers outside of a fault that this one will not hand to them. */
+  absorb(fault: Result): void {
+    for (let frame = this.around; frame; frame = frame.around) frame.layer.faultAbsorbed?.(frame, fault);
+  }
+
   /** Goes inward, unless a layer outside would no longer let the call pass. */
   resume(): void {
     for (let frame = this.around; frame; frame = frame.around) {

@@ -35,6 +35,8 @@ export interface Layer<State = unknown> {
   cancel?(frame: Frame<State>, reason: Failure): void;
   /** A stream in `branch` gave an item (`waiting` is false), or its reader asked for another. */
   flow?(frame: Frame<State>, waiting: boolean, branch: Branch): void;
+  /** A layer further in has dealt with a fault, as by a retry, so that it will not come outward. */
+  faultAbsorbed?(frame: Frame<State>, fault: Result): void;
   /** The call has joined a queue of the layer at `waiter`, further in. */
   callQueued?(frame: Frame<State>, waiter: Frame): void;
   /** The call's turn has come in such a queue. If this gives a failure, it goes outward with that instead. */

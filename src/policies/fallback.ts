@@ -149,6 +149,7 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof fields, Rescu
 
   #rescue(frame: Frame<Rescue>, fault: Result): void {
     const { settings } = this;
+    if (!this.#ofCommand) frame.absorb(fault);
     const ready = !settings.run && !settings.chain && !isThenable(settings.value);
     if (ready && !this.emit && !frame.call.streaming && !fault.ok) {
       // A ready value takes no time and no slot, and there is nobody to tell and nothing to release.
@@ -187,6 +188,7 @@ export class Fallback extends SinglePolicy<FallbackOptions, typeof fields, Rescu
     else if (!frame.call.flowing && frame.isFault(result, undefined)) {
       this.emit?.({ type: 'fallbackError', step: errors.length, error: result.error }, frame.call);
       errors.push(result.error);
+      if (chain) frame.absorb(result);
       if (chain && errors.length < chain.length) {
         this.#step(frame, rescue);
         return;

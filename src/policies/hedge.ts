@@ -102,7 +102,7 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof fields, Race> {
       return;
     }
     if (branch === race.primary) race.primaryFault = result;
-    else this.discard(result);
+    else this.#drop(frame, result);
     this.#launch(frame, race, result);
     if (!race.winner && race.running.size === 0) {
       const standing = race.primaryFault as Result;
@@ -142,6 +142,11 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof fields, Race> {
     if (delayMs === 0) this.#launch(frame, race);
   }
 
+  #drop(frame: Frame<Race>, fault: Result): void {
+    frame.absorb(fault);
+    this.discard(fault);
+  }
+
   #finish(frame: Frame<Race>, race: Race, branch: Branch, result: Result): void {
     this.#declareWinner(frame, race, branch);
     frame.outward(result);
@@ -150,7 +155,7 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof fields, Race> {
   #declareWinner(frame: Frame<Race>, race: Race, winner: Branch): void {
     race.winner = winner;
     race.timer?.cancel();
-    if (race.primaryFault) this.discard(race.primaryFault);
+    if (race.primaryFault) this.#drop(frame, race.primaryFault);
     for (const branch of race.running) {
       if (branch !== winner) branch.cancel(frame.branch.cancelled ?? unwanted('Another attempt answered first'));
     }

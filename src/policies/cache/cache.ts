@@ -285,6 +285,7 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
     load.finish(shared);
     if (frame.current) frame.branch.receive(own);
     else if (!own.ok && load.patienceEndsAt !== undefined && !load.branch.cancelled) {
+      frame.absorb(own);
       this.emit?.({ type: 'refreshError', key, error: own.error }, frame.call);
     }
   }

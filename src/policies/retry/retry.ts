@@ -111,6 +111,7 @@ export class Retry extends SinglePolicy<RetryOptions, typeof retryDescription.fi
     }
 
     frame.call.repeatsAfter(result);
+    frame.absorb(result);
     frame.state = { attempt, delayMs, lost: frame.state?.lost ?? (isLost(result) ? result : undefined) };
     this.emit?.({ type: 'retry', ...failed(), delayMs }, frame.call);
     const proceed = (problem?: Failure): void => {
