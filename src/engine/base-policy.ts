@@ -9,8 +9,8 @@ import { openStream } from './stream-call.js';
 import { SyncCall } from './sync-call.js';
 import type { CallOptions, Unsubscribe } from './types.js';
 
-/** Goes up when a policy is first watched, so that the wraps that already hold it find out. */
-let wiring = 0;
+/** Goes up when the members of a watched policy change, so that whatever holds it finds out. */
+export let wiring = 0;
 
 /**
  * The ways to call a policy, written once. Results are `never` here so that each factory can present the instance as
@@ -39,7 +39,7 @@ export abstract class BasePolicy {
     return !!this.#surround;
   }
 
-  /** Puts layers that only observe among the members, or takes them out again. */
+  /** Lets a registry put its own layers among the members, or takes them out again. */
   surround(add: ((members: readonly Member[]) => readonly Member[]) | undefined): void {
     this.#surround = add;
     wiring++;

@@ -22,7 +22,12 @@ export interface Member extends Layer {
   /** From a policy that tunes itself: why it is holding calls back, in words, if it is. */
   readonly heldBack?: string | undefined;
   on(listener: Listener): Unsubscribe;
+  /** From a policy that builds others: passes the members of each through `fit`, now and whenever it builds more. */
+  fitWith?(owner: object, fit: Fit | undefined): void;
 }
+
+/** Gives the members that calls go through in place of these. */
+export type Fit = (members: readonly Member[]) => readonly Member[];
 
 export const traitsOf = (member: Member): Traits => member.traits ?? UNKNOWN;
 
@@ -48,6 +53,7 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
   protected emit: ((event: Unnamed<PolicyEvent>, call?: Call) => void) | undefined;
   readonly #description: Description<Options, Own>;
   #options!: Options;
+  #tuning: { coded: Options; readonly adjust: (coded: Options) => Options } | undefined;
   /** Replaced on change, so that an event goes to exactly those who listened when it happened. */
   #listeners: readonly { readonly listener: Listener }[] = [];
 
@@ -64,6 +70,15 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
     return this.#description.traits(this.settings, this.#options, this.clock);
   }
 
+  get description(): Description<Options, Own> {
+    return this.#description;
+  }
+
+  /** The options that code has given, whatever `tune` makes of them. */
+  get coded(): Options {
+    return this.#tuning?.coded ?? this.#options;
+  }
+
   exit(frame: Frame<State>, result: Result, _branch: Branch): void {
     frame.outward(result);
   }
@@ -71,14 +86,26 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
   update(changes: object): void {
     const { fields, exclusive } = this.#description;
     checkOptions(this.#owner, changes, partial(fields));
-    this.replace(mergeOptions(this.#options, changes, exclusive));
+    this.replace(mergeOptions(this.coded, changes, exclusive));
   }
 
   /** Like `update`, but what is left out returns to its default. */
   replace(options: Options): void {
     const previous = this.settings;
-    this.#accept(options);
+    const tuning = this.#tuning;
+    if (tuning) {
+      check(this.#owner, '', options, ruleOf(this.#description as Description));
+      tuning.coded = options;
+    }
+    this.#accept(tuning ? tuning.adjust(options) : options);
     this.updated?.(previous);
+  }
+
+  /** Lays live settings over the options that code gives, now and at each `update`, or takes them off again. */
+  tune(adjust: ((coded: Options) => Options) | undefined): void {
+    const { coded } = this;
+    this.#tuning = adjust && { coded, adjust };
+    this.replace(coded);
   }
 
   on(listener: (event: never) => unknown): Unsubscribe {

@@ -1,4 +1,4 @@
-import { asPolicy } from '../../engine/base-policy.js';
+import { asPolicy, type BasePolicy, wiring } from '../../engine/base-policy.js';
 import type { Description, Fields, Traits } from '../../engine/description.js';
 import type { Hooks, OverflowEvent } from '../../engine/events.js';
 import type { Frame } from '../../engine/frame.js';
@@ -9,7 +9,7 @@ import type { Result } from '../../engine/result.js';
 import { callback, count, keyRule, optional } from '../../engine/rules.js';
 import { RecentMap } from '../../engine/runtime/recent-map.js';
 import { every } from '../../engine/runtime/ticker.js';
-import { type Member, SinglePolicy, traitsOf } from '../../engine/single-policy.js';
+import { type Fit, type Member, SinglePolicy, traitsOf } from '../../engine/single-policy.js';
 import { refuseIfWaits } from '../../engine/sync-call.js';
 import type {
   AcceptsOf,
@@ -64,8 +64,11 @@ let building: readonly (string | undefined)[] = [];
 export const partitionsBeingBuilt = (): readonly (string | undefined)[] => building;
 
 interface Tenant {
-  readonly policy: AnyPolicy;
+  readonly policy: BasePolicy;
   readonly members: readonly Member[];
+  /** What calls go through. It differs from `members` where live settings have turned one off or added one. */
+  active: readonly Member[];
+  wiring: number;
   calls: number;
 }
 
@@ -73,6 +76,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
   readonly #build: (partition: string | undefined) => AnyPolicy;
   readonly #tenants = new RecentMap<string, Tenant>();
   readonly #memberships = new Memberships();
+  readonly #fits = new Map<object, Fit>();
   #ledger: Ledger | undefined;
   #overflow: Tenant | undefined;
   readonly #listening = new Set<Unsubscribe>();
@@ -99,13 +103,20 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
   }
 
   get(partition: string | number | undefined): AnyPolicy {
-    return this.#tenantOf(partition ?? undefined).policy;
+    return this.#tenantOf(partition ?? undefined).policy as AnyPolicy;
   }
 
   /** Builds nothing, and tells a partition nothing of the overflow that it shares with others. */
   standings(partition: string | undefined): readonly Standing[] {
     const tenant = partition === undefined ? this.#overflow : this.#tenants.peek(partition);
-    return standingsOf(tenant?.members ?? [], partition);
+    return standingsOf(tenant?.active ?? [], partition);
+  }
+
+  fitWith(owner: object, fit: Fit | undefined): void {
+    if (fit) this.#fits.set(owner, fit);
+    else this.#fits.delete(owner);
+    if (this.#overflow) this.#fit(this.#overflow);
+    for (const [, tenant] of this.#tenants.entries()) this.#fit(tenant);
   }
 
   override on(listener: (event: never) => unknown): Unsubscribe {
@@ -120,7 +131,8 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
   enter(frame: Frame<Tenant>): void {
     const { partition } = frame.call.options;
     const tenant = this.#tenantOf(partition);
-    const route = routeThrough(tenant.members, frame.route.next);
+    if (tenant.wiring !== wiring) this.#fit(tenant);
+    const route = routeThrough(tenant.active, frame.route.next);
     if (frame.call.sync) refuseIfWaits(route);
     if (partition !== undefined && tenant === this.#overflow)
       this.emit?.({ type: 'overflow', partition: String(partition) }, frame.call);
@@ -178,13 +190,21 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     } finally {
       building = outer;
     }
-    const { members } = asPolicy(this.name, 'the result of its function', policy);
+    const built = asPolicy(this.name, 'the result of its function', policy);
+    const { members } = built;
     for (const member of members) {
       this.#memberships.join(member, partition);
       if (isDebtor(member)) member.heir = undefined;
       this.#remembers ||= !traitsOf(member).forgets;
     }
-    return { policy, members, calls: 0 };
+    const tenant = { policy: built, members, active: members, wiring, calls: 0 };
+    if (this.#fits.size > 0) this.#fit(tenant);
+    return tenant;
+  }
+
+  #fit(tenant: Tenant): void {
+    tenant.wiring = wiring;
+    tenant.active = [...this.#fits.values()].reduce((members, each) => each(members), tenant.policy.members);
   }
 
   /** Forgets idle partitions until at most `size` are left, and says whether that worked. */

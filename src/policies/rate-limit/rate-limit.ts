@@ -153,8 +153,12 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
     this.#line?.pace();
   }
 
-  protected override updated(): void {
+  override update(changes: object): void {
+    super.update(changes);
     this.#updated = true;
+  }
+
+  protected override updated(): void {
     this.#quota = new Quota(this.#limits(), this.#quota, this.clock.now());
     this.#latecomers?.refit(this.#quota.limits);
     this.#line?.refit();
