@@ -20,6 +20,7 @@ import { LEASE } from './leases.js';
 import { type Link, type WhenAway, whenAwayRule } from './link.js';
 import { serial } from './serial.js';
 
+/** The options of `fleet.bulkhead`. */
 export interface FleetBulkheadOptions extends Omit<BulkheadOptions, 'clock'> {
   /** Processes that use the same name share the limit. `maxQueue` is each one's own. */
   readonly name: string;

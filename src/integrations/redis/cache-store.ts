@@ -18,6 +18,7 @@ export interface Codec {
   decode(text: string): unknown;
 }
 
+/** The options of `fleet.cacheStore`. */
 export interface CacheStoreOptions {
   /** Processes that use the same name share the entries. */
   readonly name: string;

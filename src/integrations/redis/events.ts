@@ -1,3 +1,4 @@
+/** Any event that `fleet.on` reports about Redis. Its `type` says which one it is. */
 export type FleetEvent =
   /** Redis has failed or is too slow, and policies go on without it. Said once until it is `back`. */
   | { readonly type: 'away'; readonly error: unknown }

@@ -17,6 +17,7 @@ import type { FleetRateLimitOptions, FleetRateLimitPolicy } from './rate-limit.j
 import type { StoredSettings } from './settings/stored.js';
 import type { FleetSnapshot } from './stats/merge.js';
 
+/** The options of `redisFleet`. */
 export interface FleetOptions {
   /** Yours to connect and to close. */
   readonly client: RedisClient;
@@ -32,6 +33,7 @@ export interface FleetOptions {
   readonly id?: string | undefined;
 }
 
+/** The options of a change to the settings that are stored in Redis. */
 export interface ChangeOptions {
   /** The revision that the change is based on. Default: the last that this process has read. */
   readonly revision?: number | undefined;

@@ -28,6 +28,7 @@ import { FleetRateLimit, type FleetRateLimitOptions } from './rate-limit.js';
 import { SettingsStore } from './settings/store.js';
 import { acted, type Change, configured, type StoredSettings } from './settings/stored.js';
 import { FLEET, RegistrySubscriber } from './settings/subscriber.js';
+import { readFarewells, sayFarewell } from './stats/farewells.js';
 import { type FleetSnapshot, mergeSnapshots } from './stats/merge.js';
 import { Publisher } from './stats/publisher.js';
 import { StatsReader } from './stats/reader.js';
@@ -53,6 +54,7 @@ class RedisFleet {
   readonly #store: SettingsStore;
   readonly #reader: StatsReader;
   #joined: CommandRegistry | undefined;
+  #run: string | undefined;
   #joining: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 
@@ -118,6 +120,7 @@ class RedisFleet {
 
     const subscriber = new RegistrySubscriber(registry);
     const publisher = new Publisher(this.#link, registry, subscriber);
+    this.#run = publisher.profiler.run;
     this.#store.subscriber = subscriber;
     if (this.#store.held) subscriber.apply(this.#store.held, undefined);
     this.#pulse.followers.add(this.#store).add(publisher);
@@ -157,8 +160,12 @@ class RedisFleet {
   }
 
   async snapshot(): Promise<FleetSnapshot> {
-    const [processes, settings] = await Promise.all([this.#reader.view(), this.settings()]);
-    return mergeSnapshots(await this.#reader.read(processes), settings, systemClock.wallTime());
+    const [processes, record, farewells] = await Promise.all([
+      this.#reader.view(),
+      this.#follow().refresh(),
+      readFarewells(this.#link),
+    ]);
+    return mergeSnapshots(await this.#reader.read(processes), record, systemClock.wallTime(), farewells);
   }
 
   async details(command: string, process?: string): Promise<CommandDetails | undefined> {
@@ -178,7 +185,7 @@ class RedisFleet {
   close(): Promise<void> {
     // Permits that were just freed, and orders just given to a breaker, must reach Redis first.
     this.#closing ??= this.#link.drain().then(async () => {
-      const left = this.#pulse.stop().catch(ignore);
+      const left = Promise.all([this.#run && sayFarewell(this.#link, this.#run), this.#pulse.stop().catch(ignore)]);
       this.#link.closed = true;
       this.#store.subscriber = undefined;
       await left;

@@ -30,6 +30,7 @@ import { SharedQuota, type StampedBooking } from './shared-quota.js';
 
 const fields = { ...rateLimitDescription.fields, whenAway: whenAwayRule };
 
+/** The options of `fleet.rateLimit`. */
 export interface FleetRateLimitOptions extends Omit<RateLimitOptions, 'clock'> {
   /** Processes that use the same name share the limit. */
   readonly name: string;
@@ -37,6 +38,7 @@ export interface FleetRateLimitOptions extends Omit<RateLimitOptions, 'clock'> {
   readonly whenAway?: WhenAway | undefined;
 }
 
+/** A rate limit that all the processes of a fleet share. */
 export interface FleetRateLimitPolicy
   extends Policy<never, unknown, RateLimitEvent>,
     Updatable<FleetRateLimitOptions> {}

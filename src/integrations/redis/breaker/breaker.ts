@@ -9,6 +9,7 @@ import { serial } from '../serial.js';
 import type { Breakers, Member } from './breakers.js';
 import { PROBE_LEASE_MS, type Report, SYNC, type SyncInput, type SyncReply } from './script.js';
 
+/** The options of `fleet.circuitBreaker`. */
 export interface FleetBreakerOptions<T = unknown> extends Omit<CircuitBreakerOptions<T>, 'clock'> {
   /** Processes that use the same name share the circuit. */
   readonly name: string;

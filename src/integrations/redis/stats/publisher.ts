@@ -12,6 +12,7 @@ import type { Link } from '../link.js';
 import type { Follower, News } from '../pulse.js';
 import { serial } from '../serial.js';
 import type { RegistrySubscriber } from '../settings/subscriber.js';
+import { type Profile, Profiler } from './profile.js';
 
 /** What one process says about itself. */
 export interface Publication {
@@ -19,6 +20,8 @@ export interface Publication {
   /** Of the commands that someone is looking at. */
   readonly details: readonly (readonly [string, CommandDetails])[];
   readonly refused: readonly string[];
+  /** Absent in what release 0.1 publishes. */
+  readonly profile?: Profile | undefined;
 }
 
 /** While nobody is looking. A viewer makes it every heartbeat. */
@@ -31,6 +34,7 @@ const PUBLISH = script(`return redis.call('SET', KEYS[1], ARGV[2], 'PX', ${2 * U
 export const statsKey = ({ keys }: Link, process: string): string => keys.of(idOf('stats', process));
 
 export class Publisher implements Follower {
+  readonly profiler: Profiler;
   readonly #link: Link;
   readonly #channel: Channel;
   readonly #registry: CommandRegistry;
@@ -44,6 +48,7 @@ export class Publisher implements Follower {
     this.#channel = link.channel('statistics');
     this.#registry = registry;
     this.#subscriber = subscriber;
+    this.profiler = new Profiler(registry.catalog);
   }
 
   hear({ viewed }: News): void {
@@ -60,6 +65,7 @@ export class Publisher implements Follower {
       snapshot: { ...snapshot, groups: {} },
       details: names.filter((name) => name in snapshot.commands).map((name) => [name, this.#registry.details(name)]),
       refused: this.#subscriber.refused,
+      profile: this.profiler.read(),
     };
     try {
       const packed = await promisify(gzip)(toJson(publication));
