@@ -17,7 +17,7 @@ import { type DocumentRule, refusing, settingsSection } from './read.js';
 import { fromText } from './scalars.js';
 
 export interface AlertRule {
-  readonly when: 'circuitOpen' | 'errorRate' | 'fallbackRate' | 'p99' | 'poolSaturation';
+  readonly when: 'circuitOpen' | 'errorRate' | 'userErrorRate' | 'fallbackRate' | 'p99' | 'poolSaturation';
   /** A share from 0 to 1, or milliseconds for `p99`. `circuitOpen` takes none. */
   readonly above?: number | undefined;
   /** Watches this command. With neither this nor `group`, it watches each command by itself. */
@@ -32,7 +32,13 @@ export interface AlertRule {
   readonly webhook?: string | undefined;
 }
 
-const THRESHOLDS: Rules = { errorRate: share, fallbackRate: share, p99: wait, poolSaturation: share };
+const THRESHOLDS: Rules = {
+  errorRate: share,
+  userErrorRate: share,
+  fallbackRate: share,
+  p99: wait,
+  poolSaturation: share,
+};
 
 function isWebhook(value: unknown): boolean {
   const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
