@@ -38,19 +38,31 @@ export interface ConfigErrorEvent {
 }
 
 /** An operator acted. */
-export type ActionEvent = Action & { readonly type: 'action'; readonly source: string };
+export type ActionEvent = Action & {
+  readonly type: 'action';
+  readonly source: string;
+  /** Who acted, if that is known. */
+  readonly by?: string;
+  /** When what was set ends by itself, in milliseconds since 1970. */
+  readonly expiresAt?: number;
+  /** Set on the `undo` of an override whose time was up. */
+  readonly ended?: true;
+};
 
+/** An alert began to fire, or was resolved. */
 export interface AlertEvent extends Alert {
   readonly type: 'alert';
   readonly status: 'firing' | 'resolved';
 }
 
+/** An alert could not be delivered to its webhook. */
 export interface WebhookErrorEvent {
   readonly type: 'webhookError';
   readonly alert: string;
   readonly error: unknown;
 }
 
+/** The registry began to shut down. */
 export interface ShutdownEvent {
   readonly type: 'shutdown';
 }
@@ -62,6 +74,7 @@ export type CommandPolicyEvent = PolicyEvent & {
   readonly pool?: string;
 };
 
+/** Any event that `registry.on` reports. Its `type` says which one it is. */
 export type RegistryEvent =
   | CallEvent
   | BodyErrorEvent

@@ -43,7 +43,9 @@ export type {
 export type { CommandDetails } from './registry/report.js';
 export type { ShutdownOptions, ShutdownResult } from './registry/shutdown.js';
 export type { CallRecord } from './request.js';
-export type { Activity, Counts, FallbackResult, OutcomeName } from './stats/activity.js';
+export type { Activity, Counts, FallbackResult, OutcomeName, Shares } from './stats/activity.js';
 export type { Histogram } from './stats/histogram.js';
 export type { StateChange } from './stats/monitor.js';
 export type { CommandSnapshot, CommandState, GroupSnapshot, PoolSnapshot, Snapshot } from './stats/snapshot.js';
+export type { TimelineEntry, TimelineKind } from './stats/timeline.js';
+export type { ErrorGroup, Trouble } from './stats/trouble.js';

@@ -8,6 +8,7 @@ export interface Breach {
   readonly value: number;
 }
 
+/** An alert that is firing: its rule, what it is about, and since when. */
 export interface Alert extends Breach {
   /** The name of its rule. */
   readonly alert: string;
@@ -19,6 +20,6 @@ export interface Alert extends Breach {
   readonly error?: string | undefined;
   /** What the fallback is failing with, if it is. */
   readonly fallbackError?: string | undefined;
-  /** The share of calls whose callers get an error, if any do. */
+  /** If calls are failing, the share of all whose callers get an error. At 0, fallbacks answer every one. */
   readonly userErrorRate?: number | undefined;
 }

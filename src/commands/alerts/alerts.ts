@@ -2,8 +2,9 @@ import { every } from '../../engine/runtime/ticker.js';
 import { type AlertRule, alertFields } from '../../settings/alert-rules.js';
 import type { Hub } from '../hub.js';
 import type { Alert } from './alert.js';
-import { breachesOf, type Statistics } from './conditions.js';
+import { breachesOf, diagnosisOf, type Statistics } from './conditions.js';
 import { Webhooks } from './webhooks.js';
+import { reasonOf } from './words.js';
 
 const CHECK_EVERY_MS = 1_000;
 const DEFAULT_FOR_MS = alertFields.forMs.default;
@@ -67,6 +68,7 @@ export class Alerts {
           when: rule.when,
           above: rule.above,
           ...breach,
+          ...diagnosisOf(breach, statistics),
           since: known?.alert.since ?? clock.wallTime(),
         };
         this.#episodes.set(key, { firing: false, beganAt: now, ...known, alert, rule, lastHeldAt: now });
@@ -91,6 +93,14 @@ export class Alerts {
 
   #announce({ alert, rule }: Episode, status: 'firing' | 'resolved'): void {
     const event = { type: 'alert', status, ...alert } as const;
+    const { command, group = '' } = alert;
+    this.#hub.timeline.add({
+      kind: 'alert',
+      target: command === undefined ? { group } : { command },
+      ...(status === 'firing'
+        ? { text: `Alert ${alert.alert} fired`, detail: reasonOf(alert), tone: 'bad' }
+        : { text: `Alert ${alert.alert} resolved`, tone: 'good' }),
+    });
     this.#hub.events.emit(event);
     if (!rule.webhook) return;
     this.#webhooks ??= new Webhooks(this.#hub);

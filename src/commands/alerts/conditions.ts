@@ -1,7 +1,8 @@
 import { type AlertRule, alertFields } from '../../settings/alert-rules.js';
 import type { Activity } from '../stats/activity.js';
 import { isOpen, type Snapshot } from '../stats/snapshot.js';
-import type { Breach } from './alert.js';
+import { fallbackError, lastCause, mainError, mergeTrouble } from '../stats/trouble.js';
+import type { Alert, Breach } from './alert.js';
 
 export type Statistics = Pick<Snapshot, 'commands' | 'groups' | 'pools'>;
 
@@ -43,4 +44,27 @@ export function breachesOf(rule: AlertRule, statistics: Statistics): Breach[] {
     return breach({ group: rule.group }, groups[rule.group], groups[rule.group]?.commands ?? []);
   const names = rule.command === undefined ? Object.keys(commands) : [rule.command];
   return names.flatMap((command) => breach({ command }, commands[command], [command]));
+}
+
+/** Why the subject of a breach is in trouble, and what its callers get. */
+export function diagnosisOf(
+  { command, group = '' }: Breach,
+  { commands, groups }: Statistics,
+): Pick<Alert, 'error' | 'fallbackError' | 'userErrorRate'> {
+  const names = command === undefined ? (groups[group]?.commands ?? []) : [command];
+  const members = names.flatMap((name) => commands[name] ?? []);
+  const trouble = mergeTrouble(members);
+  // An open circuit may have had no call for a while.
+  const error = (members.some(({ state }) => state === 'open' || state === 'half-open') ? lastCause : mainError)(
+    trouble,
+  );
+  const ofFallback = fallbackError(trouble);
+  const { userErrorRate = 0, rescueRate = 0 } = (command === undefined ? groups[group] : members[0]) ?? {};
+  // Another endpoint may answer for one that fails.
+  const told = userErrorRate + rescueRate > 0 && !members.every(({ inner }) => inner);
+  return {
+    ...(error && { error: error.message }),
+    ...(ofFallback && { fallbackError: ofFallback.message }),
+    ...(told && { userErrorRate }),
+  };
 }

@@ -1,5 +1,6 @@
 import { type CommandSnapshot, isOpen, type Snapshot } from '../stats/snapshot.js';
 
+/** The options of `registry.health`. */
 export interface HealthOptions {
   /**
    * Commands or groups that the process is of no use without. Default: none, because a dependency's outage would take
@@ -8,6 +9,7 @@ export interface HealthOptions {
   readonly requires?: readonly string[] | undefined;
 }
 
+/** What `registry.health` returns: whether the process should get traffic, and what is wrong. */
 export interface Health {
   /** `degraded`: there are `reasons`, such as an alert. `down`: a required circuit is open, or it is shutting down. */
   readonly status: 'ok' | 'degraded' | 'down';

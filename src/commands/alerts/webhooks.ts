@@ -12,13 +12,21 @@ import { timeout } from '../../policies/timeout.js';
 import { wrap } from '../../policies/wrap.js';
 import type { AlertEvent } from '../events.js';
 import type { Hub } from '../hub.js';
+import { reasonOf } from './words.js';
+
+/** A dependency's message must not become a link or call a channel, as `<!channel>` and `@all` would. */
+const inert = (text: string): string =>
+  text
+    .replaceAll('<', '‹')
+    .replaceAll('>', '›')
+    .replace(/(?<!\w)@/g, '＠');
 
 /** Chat services show the field `text`, so their incoming webhooks work as they are. */
-function summary({ status, alert, command, group, when, value, above }: AlertEvent): string {
+function summary(event: AlertEvent): string {
+  const { status, alert, command, group } = event;
   const subject = command === undefined ? `group ${group}` : `command ${command}`;
-  const figure = (amount = 0): string => (when === 'p99' ? `${Math.round(amount)} ms` : `${Math.round(amount * 100)}%`);
-  const detail = when === 'circuitOpen' ? 'circuit open' : `${when} ${figure(value)}, above ${figure(above)}`;
-  return status === 'firing' ? `${alert} is firing for ${subject}: ${detail}` : `${alert} has resolved for ${subject}`;
+  if (status === 'resolved') return `${alert} has resolved for ${subject}`;
+  return `${alert} is firing for ${subject}: ${inert(reasonOf(event))}`;
 }
 
 export class Webhooks {

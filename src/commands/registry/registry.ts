@@ -58,7 +58,9 @@ export class CommandRegistry implements Registry {
     this.catalog.prepare(source)();
     this.#alerts.follow(this.catalog.sources.alerts);
     const unmatched = this.#unmatched().filter((entry) => entry.source === source.name);
-    if (!source.override) this.hub.events.emit({ type: 'config', source: source.name, unmatched });
+    if (source.override) return { unmatched };
+    this.hub.timeline.add({ kind: 'config', text: `Settings from ${source.name} were applied` });
+    this.hub.events.emit({ type: 'config', source: source.name, unmatched });
     return { unmatched };
   }
 
@@ -80,6 +82,7 @@ export class CommandRegistry implements Registry {
         overrides.map((override) => ({ ...override, source })),
       ),
       unmatched: this.#unmatched(),
+      timeline: this.hub.timeline.entries,
     };
   }
 

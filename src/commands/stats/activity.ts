@@ -14,14 +14,17 @@ export const OUTCOMES = [
   'rateLimited',
   'shed',
 ] as const;
+/** How a call ended before any fallback, as the statistics name it. */
 export type OutcomeName = (typeof OUTCOMES)[number];
 /** Faults and refusals: the outcomes that call for a fallback. */
 export const ERRORS: readonly OutcomeName[] = OUTCOMES.slice(OUTCOMES.indexOf('failure'));
 
 /** What became of a call that needed a fallback. `stale` is an expired cache entry in its place. */
 export const FALLBACK_RESULTS = ['success', 'stale', 'failure', 'rejected', 'missing'] as const;
+/** What happened when a call needed a fallback. */
 export type FallbackResult = (typeof FALLBACK_RESULTS)[number];
 
+/** How many calls ended in each way, with their extra attempts and their latencies. */
 export interface Counts {
   readonly outcomes: Readonly<Record<OutcomeName, number>>;
   readonly fallbacks: Readonly<Record<FallbackResult, number>>;
@@ -39,6 +42,7 @@ export interface Gauges {
   readonly abandoned: number;
 }
 
+/** How many calls went wrong, and what their callers got. Each is from 0 to 1. */
 export interface Shares {
   /** Faults and refusals, as a share of the calls that were neither cancelled nor ignored. */
   readonly errorRate: number;

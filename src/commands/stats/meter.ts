@@ -63,6 +63,8 @@ export class Meter {
   #recent: Period[] = [];
   #expired: Period | undefined;
   #startedAt: number | undefined;
+  /** For each counter, the end of the last expired slice in which it rose. */
+  #roseUntil: number[] | undefined;
 
   constructor(windowMs: number) {
     this.#sliceMs = windowMs / SLICES;
@@ -107,8 +109,20 @@ export class Meter {
     return (1_000 * Math.max(0, ...lately.map(({ counts }) => counts[OUTCOME.success] as number))) / this.#sliceMs;
   }
 
+  /** Whether any of the counters has risen since then, or in the same slice. */
+  countedSince(counters: readonly number[], time: number): boolean {
+    const lately = this.#recent.filter((period) => this.#endOf(period) > time);
+    return counters.some(
+      (counter) => (this.#roseUntil?.[counter] ?? -Infinity) > time || lately.some(({ counts }) => counts[counter]),
+    );
+  }
+
   get totals(): Counts {
     return countsOf(this.#expired ? [this.#expired, ...this.#recent] : this.#recent);
+  }
+
+  #endOf({ slice }: Period): number {
+    return (slice + 1) * this.#sliceMs;
   }
 
   #expire(current: number): void {
@@ -116,6 +130,8 @@ export class Meter {
     const stale = ({ slice }: Period): boolean => slice <= current - SLICES || slice > current;
     while (this.#recent[0] && stale(this.#recent[0])) {
       const oldest = this.#recent.shift() as Period;
+      const before = this.#roseUntil;
+      this.#roseUntil = oldest.counts.map((count, at) => (count ? this.#endOf(oldest) : (before?.[at] ?? -Infinity)));
       this.#expired = this.#expired ? addPeriod(this.#expired, oldest) : oldest;
     }
   }

@@ -1,14 +1,16 @@
-import type { PolicyEvent } from '../../engine/events.js';
-import { show } from '../../engine/options.js';
+import type { BreakEvent, PolicyEvent, ResetEvent } from '../../engine/events.js';
 import type { Member } from '../../engine/single-policy.js';
-import type { Outcome } from '../../engine/types.js';
 import { commandFields } from '../../settings/command-settings.js';
 import type { Hub } from '../hub.js';
 import type { Gauges } from './activity.js';
+import { faultText } from './error-log.js';
 import { HEDGES, Meter, RETRIES } from './meter.js';
 import { type Recorded, Recorder, Verdict } from './recorder.js';
 import type { CommandSnapshot, CommandState } from './snapshot.js';
+import { CIRCUIT_NEWS } from './timeline.js';
+import { TroubleLog } from './trouble-log.js';
 
+/** One change of a command's circuit, such as from closed to open. */
 export interface StateChange {
   /** Milliseconds since 1970. */
   readonly time: number;
@@ -20,10 +22,6 @@ export interface StateChange {
 }
 
 const MAX_CHANGES = 20;
-
-/** A returned value may hold a user's data, and so is not repeated. */
-const faultText = (outcome: Outcome): string =>
-  outcome.ok ? 'a returned value that counts as a fault' : show(outcome.error);
 
 /** The statistics and history of one command or watched policy. */
 export class Monitor implements Recorded {
@@ -37,6 +35,7 @@ export class Monitor implements Recorded {
   readonly verdict: Verdict;
   /** The latest last. */
   readonly changes: StateChange[] = [];
+  #troubleLog: TroubleLog | undefined;
 
   constructor(hub: Hub, name: string, group: string, semaphore?: Member, drained = false) {
     this.drained = drained;
@@ -48,20 +47,19 @@ export class Monitor implements Recorded {
     this.verdict = new Verdict(this);
   }
 
+  get troubleLog(): TroubleLog {
+    this.#troubleLog ??= new TroubleLog(this.hub.clock, this.meter);
+    return this.#troubleLog;
+  }
+
   /** Listens to a policy of this command. */
   readonly hear = (event: PolicyEvent): void => {
-    const { clock, events } = this.hub;
+    const { clock, events, timeline } = this.hub;
     if (event.type === 'retry') this.meter.add(clock.now(), RETRIES);
     else if (event.type === 'hedge') this.meter.add(clock.now(), HEDGES);
     else if (event.type === 'halfOpen') this.changed('half-open');
-    else if (event.type === 'reset') this.changed('closed');
-    else if (event.type === 'break') {
-      this.changed(
-        event.reason === 'isolated' ? 'isolated' : 'open',
-        event.reason,
-        event.outcome ? faultText(event.outcome) : event.why,
-      );
-    }
+    else if (event.type === 'reset' || event.type === 'break') this.#turned(event);
+    else if (event.type === 'hold' || event.type === 'release') timeline.hear({ command: this.name }, event);
     if (events.wants(event.type)) events.emit({ ...event, command: this.name, group: this.group });
   };
 
@@ -80,7 +78,21 @@ export class Monitor implements Recorded {
       ...(heldBack.length > 0 && { heldBack }),
       windowMs: meter.windowMs,
       ...meter.activity(this.hub.clock.now(), gauges),
+      ...this.#troubleLog?.trouble,
       totals: meter.totals,
     };
+  }
+
+  #turned(event: BreakEvent | ResetEvent): void {
+    const entry = { kind: 'state', target: { command: this.name } } as const;
+    if (event.type === 'reset') {
+      this.changed('closed');
+      this.hub.timeline.add({ ...entry, text: CIRCUIT_NEWS.closed, tone: 'good' });
+    } else {
+      const { reason, outcome, why } = event;
+      const fault = outcome ? faultText(outcome) : why;
+      this.changed(reason === 'isolated' ? 'isolated' : 'open', reason, fault);
+      this.hub.timeline.add({ ...entry, text: CIRCUIT_NEWS[reason], detail: fault, tone: 'bad' });
+    }
   }
 }

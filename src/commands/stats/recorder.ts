@@ -5,14 +5,15 @@ import type { RequestLabel } from '../../engine/events.js';
 import type { Frame } from '../../engine/frame.js';
 import type { Layer, Skips } from '../../engine/layer.js';
 import { Observer } from '../../engine/observer.js';
-import { isCallersFault, type Rest, type Result } from '../../engine/result.js';
+import { causeOf, isCallersFault, type Rest, type Result } from '../../engine/result.js';
 import type { Place } from '../../engine/runtime/list.js';
 import type { Member } from '../../engine/single-policy.js';
 import { SlotPolicy } from '../../policies/bulkhead/bulkhead.js';
 import type { Hub } from '../hub.js';
 import { type RequestState, requests } from '../request.js';
-import { FALLBACK_RESULTS, type FallbackResult, OUTCOMES } from './activity.js';
+import { FALLBACK_RESULTS, type FallbackResult, OUTCOMES, type OutcomeName } from './activity.js';
 import { BROKEN, FALLBACK_RESULT, type Meter, OUTCOME } from './meter.js';
+import type { TroubleLog } from './trouble-log.js';
 
 /** The command or watched policy whose calls are counted. */
 export interface Recorded {
@@ -20,6 +21,7 @@ export interface Recorded {
   readonly name: string;
   readonly group: string;
   readonly meter: Meter;
+  readonly troubleLog: TroubleLog;
   /** A command's own limit, to tell its refusals from the pool's. */
   readonly semaphore: Member | undefined;
   /** Whether a shutdown waits for its calls and cancels them. Those of a watched policy or an endpoint are not its own. */
@@ -74,6 +76,20 @@ function fallbackOf(fault: Result, result: Result): number | undefined {
   return result.by && result.code === FALLBACK ? FALLBACK_RESULT.rejected : FALLBACK_RESULT.failure;
 }
 
+function logFault({ troubleLog }: Recorded, fault: Result, outcome: number, now: number): void {
+  troubleLog.errors.addFault((fault.ok && fault.replaces) || fault, OUTCOMES[outcome] as OutcomeName, now);
+}
+
+/** The caller gets an error, or the value that was judged a fault. */
+function logUnanswered({ troubleLog }: Recorded, fault: Result, result: Result, now: number): void {
+  const mistake = isCallersFault(fault);
+  if (!mistake) troubleLog.userErrors.add(now);
+  // A chain has told of each of its steps.
+  if (result === fault || result.ok || (result.code === FALLBACK && !result.by)) return;
+  // To pass on a caller's mistake is no failure of the fallback.
+  if (!mistake || causeOf(fault) !== result.error) troubleLog.errors.addFallback(result, now);
+}
+
 /** Counts how the call went, once. */
 function judge(monitor: Recorded, call: Call, visit: Visit | undefined, result: Result): void {
   if (!visit || visit.outcome !== undefined) return;
@@ -83,14 +99,24 @@ function judge(monitor: Recorded, call: Call, visit: Visit | undefined, result: 
   const ran = outcome === OUTCOME.success || outcome === OUTCOME.failure || outcome === OUTCOME.timeout;
   monitor.meter.add(now, outcome, ran ? (visit.firstItemAt ?? now) - visit.startedAt : undefined);
   visit.outcome = outcome;
-  if (outcome >= OUTCOME.failure || outcome === OUTCOME.ignored) visit.fault = result;
-  else if (result.ok && result.rest) follow(monitor, result.rest, call.errand?.label);
+  if (outcome >= OUTCOME.failure || outcome === OUTCOME.ignored) {
+    visit.fault = result;
+    logFault(monitor, result, outcome, now);
+    if (outcome !== OUTCOME.ignored) monitor.troubleLog.faults.add(now);
+  } else if (result.ok && result.rest) follow(monitor, result.rest, call.errand?.label);
 }
 
-function follow({ meter, hub, name, group }: Recorded, rest: Rest, label: RequestLabel | undefined): void {
+function follow(monitor: Recorded, rest: Rest, label: RequestLabel | undefined): void {
+  const { meter, hub, name, group } = monitor;
   rest.whenOver((result) => {
     if (result.ok) return;
-    meter.add(hub.clock.now(), BROKEN);
+    const now = hub.clock.now();
+    meter.add(now, BROKEN);
+    logFault(monitor, result, OUTCOME.failure, now);
+    monitor.troubleLog.faults.add(now);
+    // No fallback can take the place of an answer that has begun.
+    meter.add(now, FALLBACK_RESULT.missing);
+    monitor.troubleLog.userErrors.add(now);
     hub.events.emit({ type: 'bodyError', command: name, group, ...label, error: result.error });
   });
 }
@@ -121,8 +147,17 @@ export class Recorder extends Observer<Visit> {
   override exit(frame: Frame<Visit>, result: Result): void {
     judge(this.#monitor, frame.call, frame.state, result);
     const fault = frame.state?.fault;
-    this.#end(frame, fault && fallbackOf(fault, result));
+    const fallback = fault && fallbackOf(fault, result);
+    if (fault && fallback !== undefined && fallback >= FALLBACK_RESULT.failure)
+      logUnanswered(this.#monitor, fault, result, this.clock.now());
+    this.#end(frame, fallback);
     frame.outward(result);
+  }
+
+  faultAbsorbed({ state: visit }: Frame<Visit>, fault: Result): void {
+    const monitor = this.#monitor;
+    if (!visit?.fault) logFault(monitor, fault, outcomeOf(fault, monitor), this.clock.now());
+    else if (fault !== visit.fault && !fault.ok) monitor.troubleLog.errors.addFallback(fault, this.clock.now());
   }
 
   cancel(frame: Frame<Visit>): void {

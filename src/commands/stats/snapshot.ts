@@ -8,11 +8,13 @@ import type { Trouble } from './trouble.js';
 
 /** `none` is a command without a breaker. Worst first. */
 export const STATES = ['open', 'isolated', 'forced-open', 'half-open', 'forced-closed', 'closed', 'none'] as const;
+/** The state of a command's circuit. It is `'none'` for a command without a breaker. */
 export type CommandState = CircuitState | 'forced-open' | 'forced-closed' | 'none';
 
 /** Whether ordinary calls are being turned away. A circuit that is waiting for its probe has not recovered yet. */
 export const isOpen = (state: CommandState): boolean => STATES.indexOf(state) <= STATES.indexOf('half-open');
 
+/** The statistics and the state of one command. */
 export interface CommandSnapshot extends Activity, Trouble {
   readonly name: string;
   readonly group: string;
@@ -28,11 +30,13 @@ export interface CommandSnapshot extends Activity, Trouble {
   readonly totals: Counts;
 }
 
+/** The statistics of all the commands in one group. */
 export interface GroupSnapshot extends Activity {
   readonly name: string;
   readonly commands: readonly string[];
 }
 
+/** The statistics of all the commands in one pool, with the pool's limits. */
 export interface PoolSnapshot extends GroupSnapshot {
   /** Calls that may run at once: `maxConcurrent`, what an adaptive pool has found, or `threads`. */
   readonly limit: number;

@@ -1,6 +1,7 @@
 import type { PolicyEvent } from '../../engine/events.js';
 import type { Clock } from '../../engine/runtime/clock.js';
 import type { Target } from '../../settings/overrides.js';
+import { redactMessage, shorten } from '../error-text/redact.js';
 
 /** How many entries of each kind are kept. Each has room of its own, so that a flood of one pushes out no other. */
 const ROOM = { state: 30, alert: 20, change: 50, config: 10, fleet: 30 } as const;
@@ -34,15 +35,24 @@ export interface TimelineEntry {
   readonly processes?: { readonly count: number; readonly first: string } | undefined;
 }
 
+/** By the reason for a break. */
+export const CIRCUIT_NEWS = {
+  faults: 'Circuit opened after too many faults',
+  silence: 'Circuit opened, as the dependency went silent',
+  slow: 'Circuit opened after too many slow calls',
+  probe: 'Circuit opened again, as its probe failed',
+  fleet: 'Circuit opened for the whole fleet',
+  isolated: 'Circuit isolated',
+  closed: 'Circuit closed',
+} as const;
+
 /** What happens within this time of each other is one happening, in several commands or processes. */
 const TOGETHER_MS = 10_000;
 /** So many targets of one happening get an entry each. */
 const MAX_NAMED = 5;
 /** After this long, the same again is news. */
 const REPEAT_MS = 300_000;
-const MAX_TEXT = 300;
-
-const cut = (text: string): string => (text.length > MAX_TEXT ? `${[...text.slice(0, MAX_TEXT)].join('')}…` : text);
+const MAX_TEXT = 500;
 
 const keyOf = ({ kind, text, by, target }: TimelineEntry): string =>
   JSON.stringify([kind, text, by, target?.command, target?.group, target?.pool]);
@@ -77,7 +87,12 @@ export class Timeline {
   /** `time` is now, unless it is given. */
   add(given: Omit<TimelineEntry, 'time'> & { readonly time?: number | undefined }): void {
     const { time = this.#clock.wallTime(), text, detail } = given;
-    const entry = { ...given, time, text: cut(text), ...(detail && { detail: cut(detail) }) };
+    const entry = {
+      ...given,
+      time,
+      text: shorten(text, MAX_TEXT),
+      ...(detail && { detail: redactMessage(detail, MAX_TEXT) }),
+    };
     if (entry.kind === 'change' || !this.#fold(entry)) this.#entries = bounded([...this.#entries, entry]);
   }
 

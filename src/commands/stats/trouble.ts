@@ -1,14 +1,21 @@
 // What is wrong with a command, as plain data, and how that adds up over commands and processes.
 
+import { CIRCUIT_OPEN } from '../../engine/errors.js';
+
 /** Errors whose messages differ only by ids or numbers. */
 export interface ErrorGroup {
-  /** `work`: an attempt failed or timed out. `refusal`: a policy turned a call away. `fallback`: the fallback failed. */
-  readonly from: 'work' | 'refusal' | 'fallback';
+  /**
+   * `work`: an attempt failed or timed out. `refusal`: a policy turned a call away. `fallback`: the fallback failed.
+   * `caller`: a fault of the kind `'caller'`, such as a 401, which is no part of the error rate.
+   */
+  readonly from: 'work' | 'refusal' | 'fallback' | 'caller';
+  /** Their HTTP status or their code, if they have one. */
+  readonly code?: string | number | undefined;
   /** One of them, with its cause, as text of at most 300 characters and without credentials. */
   readonly message: string;
   /** Since `firstSeen`. Each attempt counts. */
   readonly count: number;
-  /** How many of those were in about the last ten seconds. */
+  /** How many of those were in the last five to ten seconds. */
   readonly recent: number;
   /** In milliseconds since 1970. */
   readonly firstSeen: number;
@@ -26,31 +33,46 @@ export interface Trouble {
 }
 
 /** How many groups are kept from each source, so that many errors of the work do not hide the fallback's. */
-export const MAX_GROUPS = { work: 6, refusal: 3, fallback: 3 } as const;
+export const MAX_GROUPS = { work: 6, refusal: 3, fallback: 3, caller: 2 } as const;
 
-/** A word with a digit in it, a long run of hex digits, or the mark of a cut. */
-const VARYING = /[\w-]*\d[\w-]*(?: m?s\b)?|\b[a-f]{8,}\b|…$/gi;
-/** A 500 and a 503 are different news. */
-const STATUS = /(?<=(?:status|status code|HTTP|answered) |\(|, )[1-5]\d\d\b(?![.\d]| ?m?s\b)/i;
+/** An e-mail address, a word with a digit in it, or a long run of hex digits. */
+const VARYING = /(?<![\w.+-])[\w.+-]+@[\w.-]+|(?<![\w-])[\w-]*\d[\w-]*(?:\.\d+)*|\b[a-f]{8,}\b/gi;
+/** Longer messages are cut, at a place that depends on the length of their ids. */
+const COMPARED = 150;
 
-/** What the messages of one group share. */
-export const patternOf = (message: string): string =>
-  `${STATUS.exec(message)?.[0] ?? ''} ${message.replace(VARYING, '#')}`;
+/** What the errors of one group share. A 500 and a 503 are different news. */
+export const keyOf = ({ from, code, message }: Pick<ErrorGroup, 'from' | 'code' | 'message'>): string =>
+  `${from} ${code} ${message.replace(VARYING, '#').slice(0, COMPARED)}`;
 
-/** What is happening now comes first. Of that the work's errors lead, since refusals and fallbacks only follow. */
+/** A circuit refuses its first call within this time of the fault that opened it. */
+const CAUSE_MS = 60_000;
+
+/**
+ * The most frequent of the last seconds comes first. An open circuit is no cause, so the faults that opened it, or that
+ * its probes meet, come before it. The fallback's errors and callers' mistakes come after the causes.
+ */
 export function ranked(groups: readonly ErrorGroup[]): ErrorGroup[] {
-  const rank = ({ from, recent }: ErrorGroup): number =>
-    (recent > 0 ? 0 : 3) + ['work', 'refusal', 'fallback'].indexOf(from);
+  const open = groups.find(({ from, code, recent }) => from === 'refusal' && code === CIRCUIT_OPEN && recent > 0);
+  const rank = (group: ErrorGroup): number => {
+    const { from, recent, lastSeen } = group;
+    if (from === 'fallback' || from === 'caller') return recent > 0 ? 2 : 4;
+    if (group === open) return 1;
+    return recent > 0 || (open && from === 'work' && lastSeen > open.firstSeen - CAUSE_MS) ? 0 : 3;
+  };
   return groups.toSorted((a, b) => rank(a) - rank(b) || b.recent - a.recent || b.lastSeen - a.lastSeen);
 }
 
+/** The main error of the last 15 minutes, whether or not the trouble is over. */
+export const lastCause = ({ errors }: Trouble): ErrorGroup | undefined =>
+  errors?.find(({ from }) => from === 'work' || from === 'refusal');
+
 /** The error that best says why a command is in trouble now, if it is. */
-export const mainError = ({ errors, troubleSince }: Trouble): ErrorGroup | undefined =>
-  troubleSince === undefined ? undefined : errors?.find(({ from }) => from !== 'fallback');
+export const mainError = (trouble: Trouble): ErrorGroup | undefined =>
+  trouble.troubleSince === undefined ? undefined : lastCause(trouble);
 
 /** What its fallback is failing with now, if it is. */
-export const fallbackError = ({ errors, userErrorsSince }: Trouble): ErrorGroup | undefined =>
-  userErrorsSince === undefined ? undefined : errors?.find(({ from, recent }) => from === 'fallback' && recent > 0);
+export const fallbackError = ({ errors, userErrorsSince = Infinity }: Trouble): ErrorGroup | undefined =>
+  errors?.find(({ from, lastSeen }) => from === 'fallback' && lastSeen >= userErrorsSince);
 
 function earliest(times: readonly (number | undefined)[]): number | undefined {
   const first = times.reduce<number>((min, time) => Math.min(min, time ?? Infinity), Infinity);
@@ -72,7 +94,7 @@ export function mergeTrouble(parts: readonly Trouble[]): Trouble {
   const groups = new Map<string, ErrorGroup>();
   for (const { errors = [] } of parts) {
     for (const group of errors) {
-      const key = group.from + patternOf(group.message);
+      const key = keyOf(group);
       const known = groups.get(key);
       groups.set(key, known ? addGroups(known, group) : group);
     }

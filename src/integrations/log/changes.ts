@@ -1,5 +1,7 @@
 // What is said of changes: of a policy's state, of an alert, and of the settings.
 
+import { reasonOf } from '../../commands/alerts/words.js';
+import { redact } from '../../commands/error-text/redact.js';
 import type {
   ActionEvent,
   AlertEvent,
@@ -9,7 +11,6 @@ import type {
 } from '../../commands/events.js';
 import type { BreakEvent } from '../../engine/events.js';
 import { failure } from '../../engine/result.js';
-import { redact } from '../redact.js';
 import type { Entry } from './digest.js';
 import { lineFrom, lineOf, optionally, type Saying } from './wording.js';
 
@@ -58,13 +59,13 @@ export function stateEntry(event: StateChange): Entry {
   return { kind, topic: type, group, line: (full) => lineFrom(event, sayState(event), full) };
 }
 
-export function alertEntry({ type, status, alert, command, group, when, value, above }: AlertEvent): Entry {
+export function alertEntry(event: AlertEvent): Entry {
+  const { type, status, alert, command, group, when, value, above, error, fallbackError, userErrorRate } = event;
   const names = { alert: redact(alert), command: optionally(command), group: optionally(group) };
   const who = `alert ${names.alert} of ${names.command ?? `group ${names.group}`}`;
-  const figure = (amount = 0): string =>
-    when === 'p99' ? `${Math.round(amount)} ms` : `${Math.round(amount * 1_000) / 10}%`;
-  const why = when === 'circuitOpen' ? 'the circuit is open' : `${when} is ${figure(value)}, above ${figure(above)}`;
-  const fields = { status, ...names, when, value, above };
+  const why = reasonOf(event);
+  // The field `error` is an error's record in every other line.
+  const fields = { status, ...names, when, value, above, mainError: error, fallbackError, userErrorRate };
   const saying: Saying =
     status === 'firing' ? { level: 'error', what: 'firing', why, fields } : { level: 'info', what: 'resolved', fields };
   return { kind: who, topic: status, group: alert, line: (full) => lineOf(who, type, saying, full) };

@@ -1,11 +1,11 @@
 // What is said of calls that went wrong. These repeat at the rate of the calls.
 
+import { kindOf } from '../../commands/error-text/error-record.js';
+import { redact } from '../../commands/error-text/redact.js';
 import type { BodyErrorEvent, CallEvent, CommandPolicyEvent, WebhookErrorEvent } from '../../commands/events.js';
 import type { FallbackResult, OutcomeName } from '../../commands/stats/activity.js';
 import type { GiveUpEvent } from '../../engine/events.js';
 import { failure, success } from '../../engine/result.js';
-import { kindOf } from '../error-record.js';
-import { redact } from '../redact.js';
 import type { Entry } from './digest.js';
 import { lineFrom, lineOf, type Saying } from './wording.js';
 

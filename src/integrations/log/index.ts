@@ -1,16 +1,16 @@
 import { catalogOf, registryRule } from '../../commands/catalog.js';
+import { type ErrorRecord, recordOf } from '../../commands/error-text/error-record.js';
 import type { Registry } from '../../commands/registry/registry-types.js';
 import { disposable } from '../../engine/listeners.js';
 import { check, checkOptions } from '../../engine/options.js';
 import { finiteSpan } from '../../engine/rules.js';
 import type { Unsubscribe } from '../../engine/types.js';
-import { type ErrorRecord, recordOf } from '../error-record.js';
 import { actionEntry, alertEntry, configEntry, STATE_CHANGES, stateEntry } from './changes.js';
 import { callEntry, TROUBLES, troubleEntry, webhookEntry, wentWrong } from './faults.js';
 import { Logbook } from './logbook.js';
 import { type Logger, loggerRule, writerFor } from './loggers.js';
 
-export type { ErrorRecord } from '../error-record.js';
+export type { ErrorRecord } from '../../commands/error-text/error-record.js';
 export type { Logger } from './loggers.js';
 
 /** The options of `logEvents`. */

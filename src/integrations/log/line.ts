@@ -1,4 +1,4 @@
-import type { ErrorRecord } from '../error-record.js';
+import type { ErrorRecord } from '../../commands/error-text/error-record.js';
 
 export type Level = 'info' | 'warn' | 'error';
 

@@ -1,9 +1,9 @@
 // What the lines of calls and of policies have in common.
 
+import { recordOf, storyOf } from '../../commands/error-text/error-record.js';
+import { redact, redactPath } from '../../commands/error-text/redact.js';
 import type { RequestLabel } from '../../engine/events.js';
 import type { Outcome } from '../../engine/types.js';
-import { type ErrorRecord, headOf, recordOf } from '../error-record.js';
-import { redact, redactPath } from '../redact.js';
 import type { Fields, Level, Line } from './line.js';
 
 export interface Origin extends RequestLabel {
@@ -27,16 +27,9 @@ export interface Saying {
 
 export const optionally = (text: string | undefined): string | undefined => text && redact(text);
 
-/** Names the error at the bottom too: "fetch failed" alone helps nobody. */
-function explain(error: ErrorRecord): string {
-  let root = error;
-  while (root.cause ?? root.errors) root = (root.cause ?? root.errors?.[0]) as ErrorRecord;
-  return root === error ? headOf(error) : `${headOf(error)}, caused by ${headOf(root)}`;
-}
-
 export function lineOf(who: string, event: string, { level, what, why, fault, fields }: Saying, full: boolean): Line {
   const error = fault?.ok === false ? recordOf(fault.error, full) : undefined;
-  const cause = error ? explain(error) : fault && 'it returned a value that counts as a fault';
+  const cause = error ? storyOf(error) : fault && 'it returned a value that counts as a fault';
   return { level, who, what, why: [why, cause].filter(Boolean).join('; '), fields: { event, ...fields, error } };
 }
 

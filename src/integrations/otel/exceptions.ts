@@ -1,5 +1,5 @@
 import type { Span } from '@opentelemetry/api';
-import { type ErrorRecord, headOf } from '../error-record.js';
+import { type ErrorRecord, headOf } from '../../commands/error-text/error-record.js';
 
 /** The conventions have no attribute for causes, so they follow the stack, as in the languages that print them. */
 function stackOf(error: ErrorRecord): string {

@@ -7,14 +7,14 @@ import {
   type Tracer,
   trace,
 } from '@opentelemetry/api';
+import { recordOf } from '../../commands/error-text/error-record.js';
+import { redactPath } from '../../commands/error-text/redact.js';
 import type { CallRecord } from '../../commands/request.js';
 import type { Call } from '../../engine/call.js';
 import type { Frame } from '../../engine/frame.js';
 import { Observer } from '../../engine/observer.js';
 import { type Failure, isCallersFault, type Result } from '../../engine/result.js';
 import { systemClock } from '../../engine/runtime/clock.js';
-import { recordOf } from '../error-record.js';
-import { redactPath } from '../redact.js';
 import { recordException } from './exceptions.js';
 
 export interface Tracing {

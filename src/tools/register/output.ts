@@ -1,8 +1,8 @@
 // Everything goes to standard error. Standard output may be the program's own product.
 
+import { kindOf } from '../../commands/error-text/error-record.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import type { Outcome } from '../../engine/types.js';
-import { kindOf } from '../../integrations/error-record.js';
 import { Logbook } from '../../integrations/log/logbook.js';
 import { type Logger, writerFor } from '../../integrations/log/loggers.js';
 import { lineFrom, type Origin } from '../../integrations/log/wording.js';

@@ -14,6 +14,7 @@ export interface Timeline {
   readonly backlog: readonly number[];
 }
 
+/** How one variant of the settings did in a simulation. */
 export interface VariantResult {
   readonly calls: number;
   /** The share of calls that the dependency answered within the deadline. */
@@ -37,6 +38,7 @@ export interface VariantResult {
   readonly timeline: Timeline;
 }
 
+/** What `simulate` returns: the scenario, and a result for each variant. */
 export interface SimulationResult {
   readonly scenario: Scenario;
   readonly variants: Readonly<Record<string, VariantResult>>;

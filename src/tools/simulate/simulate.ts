@@ -9,12 +9,14 @@ import { Run } from './run.js';
 import { checkScenario } from './scenario.js';
 import type { Scenario } from './types.js';
 
+/** How far the simulation of one variant has come. */
 export interface Progress {
   readonly variant: string;
   /** The share of the whole simulation that is done. */
   readonly done: number;
 }
 
+/** The options of `simulate`. */
 export interface SimulateOptions {
   /** Called about ten times a second. */
   readonly onProgress?: ((progress: Progress) => unknown) | undefined;

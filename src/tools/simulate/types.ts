@@ -5,6 +5,7 @@ import type { Configuration } from '../../settings/types.js';
 /** A fixed time, or a log-normal one with this median and p99. */
 export type Latency = number | { readonly median: number; readonly p99: number };
 
+/** The model of the dependency that a simulation calls. */
 export interface Dependency {
   /** Requests served at once; the rest queue, first in first out. Default: no limit. */
   readonly capacity?: number | undefined;
@@ -60,6 +61,7 @@ export interface CallSettings extends LayerSettings {
   readonly idempotent?: boolean | undefined;
 }
 
+/** The settings of one service in a simulated chain. */
 export interface ServiceSettings extends CallSettings {
   /** The hop to this service, laid over the variant's `hops`. */
   readonly hop?: Hop | undefined;
@@ -73,6 +75,7 @@ export interface Variant extends CallSettings {
   readonly services?: Readonly<Record<string, ServiceSettings>> | undefined;
 }
 
+/** What to simulate: the traffic, the dependency, the incidents and the settings to compare. */
 export interface Scenario {
   readonly $schema?: string | undefined;
   readonly version?: 1 | undefined;

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { type ErrorGroup, patternOf } from '../../../commands/stats/trouble.js';
+import { type ErrorGroup, keyOf } from '../../../commands/stats/trouble.js';
 import { plural } from '../format.js';
 import { Moment } from './moment.js';
 import { Panel } from './parts.js';
@@ -8,6 +8,7 @@ const SOURCES: Readonly<Record<ErrorGroup['from'], readonly [label: string, tone
   work: ['Failed', 'bad'],
   refusal: ['Refused', 'warn'],
   fallback: ['Fallback failed', 'bad'],
+  caller: ['Caller’s mistake', 'warn'],
 };
 
 function Group({ from, message, count, recent, firstSeen, lastSeen }: ErrorGroup): JSX.Element {
@@ -29,7 +30,7 @@ export function Errors({ errors = [] }: { readonly errors: readonly ErrorGroup[]
       {errors.length === 0 && <p class="padded muted">None in the last 15 minutes.</p>}
       <ul class="errors">
         {errors.map((group) => (
-          <Group key={group.from + patternOf(group.message)} {...group} />
+          <Group key={keyOf(group)} {...group} />
         ))}
       </ul>
     </Panel>

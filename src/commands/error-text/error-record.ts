@@ -1,9 +1,9 @@
-// What logs and spans say of an error. Only these fields are read: others may hold a request's headers or a user's data.
+// What statistics, logs and spans say of an error. Only these fields are read: others may hold a request's headers or a user's data.
 
-import { judgeByDefault } from '../commands/classify/classify.js';
-import { SeawallError } from '../engine/errors.js';
-import { failure, fieldOf } from '../engine/result.js';
-import { redact } from './redact.js';
+import { SeawallError } from '../../engine/errors.js';
+import { failure, fieldOf } from '../../engine/result.js';
+import { judgeByDefault } from '../classify/classify.js';
+import { redact, redactMessage } from './redact.js';
 
 /** An error as plain data, of a bounded size. */
 export interface ErrorRecord {
@@ -37,7 +37,7 @@ const isError = (value: unknown): boolean =>
 
 function textOf(thrown: unknown, field: string, max: number): string | undefined {
   const value = fieldOf(thrown, field);
-  return typeof value === 'string' ? redact(value, max) : undefined;
+  return typeof value === 'string' ? redactMessage(value, max) : undefined;
 }
 
 function codeOf(thrown: unknown): string | number | undefined {
@@ -45,7 +45,7 @@ function codeOf(thrown: unknown): string | number | undefined {
   return Number.isFinite(code) ? (code as number) : textOf(thrown, 'code', 100);
 }
 
-const statusOf = (thrown: unknown): number | undefined => judgeByDefault(failure(thrown), 0).status;
+export const statusOf = (thrown: unknown): number | undefined => judgeByDefault(failure(thrown), 0).status;
 
 /** A stack begins with the message as it was, secrets and all, so only its frames are kept. */
 function framesOf(thrown: unknown, max: number): string[] {
@@ -71,7 +71,7 @@ class Reader {
     this.#left--;
     try {
       if (mayBeAnswer && !isError(thrown)) return { name, message: 'a value that counts as a fault' };
-      if (Object(thrown) !== thrown) return { name, message: redact(String(thrown), MAX_MESSAGE) };
+      if (Object(thrown) !== thrown) return { name, message: redactMessage(String(thrown), MAX_MESSAGE) };
       return this.#readObject(thrown, depth);
     } catch {
       return { name, message: 'it cannot be read' };
@@ -124,6 +124,24 @@ export function headOf({ name, message, code, status }: ErrorRecord): string {
     (each) => each !== undefined && !message.includes(String(each)) && !String(each).startsWith('SEAWALL'),
   );
   return `${name}${message && `: ${message}`}${unsaid.length > 0 ? ` (${unsaid.join(', ')})` : ''}`;
+}
+
+const innerOf = ({ cause, errors }: ErrorRecord): ErrorRecord | undefined => cause ?? errors?.[0];
+
+function rootOf(error: ErrorRecord): ErrorRecord {
+  const inner = innerOf(error);
+  return inner ? rootOf(inner) : error;
+}
+
+/** Names the error at the bottom too: "fetch failed" alone helps nobody. */
+export function storyOf(error: ErrorRecord): string {
+  const root = rootOf(error);
+  return root === error ? headOf(error) : `${headOf(error)}, caused by ${headOf(root)}`;
+}
+
+/** The status or the code of the error, or else of the nearest that it wraps. */
+export function codeInside(error: ErrorRecord | undefined): string | number | undefined {
+  return error && (error.status ?? error.code ?? codeInside(innerOf(error)));
 }
 
 /** What errors of one kind share. Messages have ids in them, so they have no part in it. */

@@ -1,8 +1,8 @@
 import { runInNewContext } from 'node:vm';
 import { AxiosError } from 'axios';
 import { expect, test } from 'vitest';
-import { fail } from '../../test/support/core.js';
-import { CircuitOpenError, FallbackError } from '../index.js';
+import { fail } from '../../../test/support/core.js';
+import { CircuitOpenError, FallbackError } from '../../index.js';
 import { recordOf } from './error-record.js';
 import { redact, redactPath } from './redact.js';
 
@@ -107,4 +107,21 @@ test('a path keeps its ids and words, and loses what looks like a key', () => {
   const kept = '/users/7/123e4567-e89b-42d3-a456-426614174000/a-long-name-of-several-words';
   expect(redactPath(kept)).toBe(kept);
   expect(redactPath('/services/T01/B02/aB3dE6gH9jK2mN5pQ8sT1vW4/send')).toBe('/services/T01/B02/*/send');
+});
+
+test.for([
+  ['sent Authorization: Basic dXNlcjpwYXNz', 'sent Authorization: *'],
+  ['{"cookie":"a=1; b=2","host":"db"}', '{"cookie":"*","host":"db"}'],
+  ['Bearer abc.DEF-1 has expired', 'Bearer * has expired'],
+  ['Server=db;Password=p@ss;Port=1', 'Server=db;Password=*;Port=1'],
+  ['bad {"client_secret": "two words", "id": 1}', 'bad {"client_secret": *, "id": 1}'],
+  ['x-api-key: abc refused', 'x-api-key: * refused'],
+  ['Incorrect key sk-proj-abcdefgh1234.', 'Incorrect key *.'],
+  ['jwt eyJhbGciOiJIUzI1NiJ9.e30.c2ln is old', 'jwt * is old'],
+  ['POST https://chat.test/hooks/T1/Zx81Zx81Zx81Zx81Zx81Zx81Zx failed', 'POST https://chat.test/hooks/T1/* failed'],
+  [`Unexpected token 'A', "Ada Lovela"... is not valid JSON`, "Unexpected token 'A', * is not valid JSON"],
+  ['password authentication failed for user "app"', undefined],
+  ['Bearer token is missing; Unexpected token: }', undefined],
+] as const)('a message keeps its sense and loses its credentials: %s', ([message, told]) => {
+  expect(bare(new Error(message)).message).toBe(told ?? message);
 });
