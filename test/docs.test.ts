@@ -135,6 +135,7 @@ describe('reading a page', () => {
     expect(() => parse('```ts', '```', 'Prose.', '<!-- then a; -->')).toThrow('page.md:4');
     expect(() => parse('```ts', 'a; // => 1', '```')).toThrow('page.md:2');
     expect(() => parse('```ts', 'a;')).toThrow('page.md:1');
+    expect(() => parse('```ts excerpt', 'a;', '```')).toThrow('page.md:1');
   });
 
   test('wants expected values whole and in order', () => {

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
+import { readApi } from '../../scripts/reference/read.mjs';
 import { expectLowestToWork } from './lowest.js';
 import { copyOfSources, Project, root } from './project.js';
 import { expectWholeProduct } from './uses.js';
@@ -35,8 +36,8 @@ afterAll(() => {
   sources.remove();
 });
 
-test('each entry point loads by import and by require with only its own peer, and has the listed names', async () => {
-  const listed: string[] = [];
+test('each entry point loads by import and by require with only its own peer, and has the declared values', async () => {
+  const declared = new Map(readApi().map(({ name, exports }) => [name, exports.filter(({ isValue }) => isValue)]));
   for (const entry of entries) {
     const nest = entry === 'seawall/nest';
     await project.withPackages(nest ? NEST : PEERS[entry] ? [PEERS[entry]] : [], async () => {
@@ -46,10 +47,15 @@ test('each entry point loads by import and by require with only its own peer, an
       // Nest 12 cannot itself be loaded so. lowest.ts loads that build with an earlier Nest.
       const flags = nest ? [] : ['--no-experimental-require-module'];
       expect(await project.run('node', ...flags, '-e', print(`require('${entry}')`))).toBe(imported);
-      listed.push(`${entry}: ${imported}\n`);
+      expect(imported).toBe(
+        declared
+          .get(entry)
+          ?.map(({ name }) => name)
+          .sort()
+          .join(' '),
+      );
     });
   }
-  await expect(listed.join('')).toMatchFileSnapshot('./public-names.txt');
 });
 
 test.for(Object.entries(PEERS))('%s without its peer says that %s is missing', async ([entry, peer]) => {

@@ -3,6 +3,7 @@
 //   <!-- given … -->   directly before a `ts` block: hidden lines put before the sample
 //   <!-- then … -->    directly after it: hidden lines put after the sample
 //   ```yaml file=name  a file written beside every sample of the page; a `.ts` one is compiled but not run
+//   ```ts excerpt      only in the generated reference: text from the declarations, which is no program
 //   // => value        after `console.log(…)`: text that the output must hold, in order
 
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
@@ -71,6 +72,8 @@ export function parsePage(path: string, markdown: string): Page {
         throw new Error(`${path}:${part.line}: file=${name} must be a relative name, used once in the page`);
       }
       files.push({ name, content: part.body.map(({ text }) => `${text}\n`).join(''), offset: part.line });
+    } else if (part.label === 'ts excerpt') {
+      if (!path.startsWith('docs/reference/')) throw new Error(`${path}:${part.line}: only the reference has excerpts`);
     } else if (isSample(part)) {
       const lines = [...hidden(before, 'given'), ...part.body, ...hidden(after, 'then')];
       samples.push({ line: part.line, source: inPlace(lines), expected: expectations(path, lines) });
