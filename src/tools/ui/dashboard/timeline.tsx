@@ -50,13 +50,24 @@ interface TimelineProps {
   /** Oldest first. */
   readonly entries: readonly TimelineEntry[] | undefined;
   /** The command whose page it is on, which its entries need not name. */
-  readonly command?: string;
+  readonly command?: string | undefined;
+}
+
+/** The newest first. */
+export function TimelineList({ entries = [], command }: TimelineProps): JSX.Element {
+  return (
+    <ol class="timeline">
+      {entries.toReversed().map((entry, index) => (
+        <Entry key={index} entry={entry} named={command === undefined || entry.target?.command !== command} />
+      ))}
+    </ol>
+  );
 }
 
 export function Timeline({ entries = [], command }: TimelineProps): JSX.Element {
   const [whole, setWhole] = useState(false);
   const [changesOnly, setChangesOnly] = useState(false);
-  const chosen = entries.filter(({ kind }) => !changesOnly || kind === 'change').reverse();
+  const chosen = entries.filter(({ kind }) => !changesOnly || kind === 'change');
   const filter = (changesOnly || entries.some(({ kind }) => kind === 'change')) && (
     <label class="push muted">
       <input type="checkbox" checked={changesOnly} onChange={() => setChangesOnly(!changesOnly)} /> only operators’
@@ -66,11 +77,7 @@ export function Timeline({ entries = [], command }: TimelineProps): JSX.Element 
   return (
     <Panel title="Timeline" aside={filter}>
       {chosen.length === 0 && <p class="padded muted">No change of state, alert or operator’s change so far.</p>}
-      <ol class="timeline">
-        {chosen.slice(0, whole ? Infinity : SHOWN).map((entry, index) => (
-          <Entry key={index} entry={entry} named={command === undefined || entry.target?.command !== command} />
-        ))}
-      </ol>
+      <TimelineList entries={whole ? chosen : chosen.slice(-SHOWN)} command={command} />
       {!whole && chosen.length > SHOWN && (
         <button type="button" class="quiet earlier" onClick={() => setWhole(true)}>
           Show {count(chosen.length - SHOWN)} earlier
