@@ -24,7 +24,9 @@ async function fleetPage(failing?: RegExp) {
 
 test('a fleet shows as one and by process, and its controls act on all', async () => {
   const { url, page, row, well, sick } = await fleetPage();
-  await shows(panel(page, 'Processes').locator('tbody tr')).toMatch(/^sick [\d.]+ 100% 1 \| well [\d.]+ 0% 0$/);
+  await shows(panel(page, 'Processes').locator('tbody tr')).toMatch(
+    /^sick [\d.]+ 100% pay: circuit open Error: boom \| well [\d.]+ 0% Well$/,
+  );
   await shows(panel(page, 'Pools')).toContain('0 of 200');
   expect((await ask(`${url}/api/snapshot?process=well`)).json.commands.pay.calls).toBe(6);
 

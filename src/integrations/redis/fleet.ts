@@ -165,7 +165,7 @@ class RedisFleet {
       this.#follow().refresh(),
       readFarewells(this.#link),
     ]);
-    return mergeSnapshots(await this.#reader.read(processes), record, systemClock.wallTime(), farewells);
+    return mergeSnapshots(await this.#reader.read(processes), record, systemClock.wallTime(), farewells, processes);
   }
 
   async details(command: string, process?: string): Promise<CommandDetails | undefined> {

@@ -4,7 +4,7 @@ import type { Alert } from '../../commands/alerts/alert.js';
 import type { CommandDetails } from '../../commands/registry/report.js';
 import type { Activity, Shares } from '../../commands/stats/activity.js';
 import type { CommandSnapshot, CommandState, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
-import type { FleetView } from './fleet-view.js';
+import type { CommandFleet, FleetView } from './fleet-view.js';
 
 /** A sparkline is text, with a character for each second: `zero` plus a height up to `height`, or `gap`. */
 export const SPARK = { seconds: 60, height: 26, zero: '@', gap: ' ' } as const;
@@ -104,5 +104,7 @@ export interface CommandView {
   readonly times: readonly number[];
   readonly series: Series;
   readonly details: CommandDetails | undefined;
+  /** Set when all processes of a fleet are shown. */
+  readonly fleet?: CommandFleet;
   readonly suggestion: Suggestion;
 }

@@ -5,10 +5,10 @@ import type { Snapshot } from '../../commands/stats/snapshot.js';
 import { type Clock, systemClock } from '../../engine/runtime/clock.js';
 import type { Fleet } from '../../integrations/redis/fleet-types.js';
 import { FLEET } from '../../integrations/redis/settings/subscriber.js';
-import type { FleetSnapshot } from '../../integrations/redis/stats/merge.js';
 import type { Action } from '../../settings/overrides.js';
+import { FleetWatch, type Observed } from './fleet/watch.js';
 
-export type Reading = Snapshot & Partial<FleetSnapshot>;
+export type Reading = Snapshot & Partial<Observed>;
 
 /** What a dashboard shows and steers: one registry, or a whole fleet. */
 export interface Source {
@@ -45,10 +45,11 @@ export function registrySource(given: Registry | undefined): Source {
 }
 
 export function fleetSource(fleet: Fleet): Source {
+  const watch = new FleetWatch();
   return {
     clock: systemClock,
     name: FLEET,
-    read: () => fleet.snapshot(),
+    read: () => watch.read(fleet.snapshot()),
     details: (command, process) => fleet.details(command, process),
     settings: () => [],
     act(action, revision) {

@@ -3,8 +3,9 @@ import { breachesOf } from '../../commands/alerts/conditions.js';
 import { sharesOf, sum } from '../../commands/stats/activity.js';
 import type { CommandSnapshot, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
 import { fallbackError, mainError } from '../../commands/stats/trouble.js';
+import type { FleetSnapshot } from '../../integrations/redis/stats/merge.js';
 import type { Feed } from './feed.js';
-import { fleetViewOf } from './fleet-view.js';
+import { commandFleetOf } from './fleet/command.js';
 import { rounded } from './history.js';
 import { commandHolds, poolHold } from './holds.js';
 import { nameOf } from './names.js';
@@ -115,7 +116,7 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
     controls,
     ownSource: source.name,
     revision: latest?.revision ?? 0,
-    fleet: fleetViewOf(latest),
+    fleet: latest?.view,
     problem,
   };
 }
@@ -154,6 +155,8 @@ export async function commandViewOf(
     times: [...history.times],
     series: history.series(name),
     details: await detailsOf(feed, name, process),
+    // Asking for the details has made every process publish them, and no one process speaks for the fleet.
+    ...(reading.roll && commandFleetOf(reading as FleetSnapshot, name)),
     suggestion: suggest(command, pool, pool?.shared ? 1 : Math.max(1, sharedBy)),
   };
 }

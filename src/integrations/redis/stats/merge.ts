@@ -31,6 +31,8 @@ export interface Member {
 /** What a dashboard needs to tell which processes differ or have left, and what became of the stored settings. */
 export interface Roll {
   readonly members: Readonly<Record<string, Member>>;
+  /** Processes that are alive, but of which Redis has no statistics. */
+  readonly unheard: readonly string[];
   /** The `run` of each process that has left cleanly in the last two minutes. */
   readonly farewells: readonly string[];
   /** The stored settings know nothing of revisions before this one. 0 if they may know of any. */
@@ -57,7 +59,7 @@ const tableOf = <T>(entries: Iterable<readonly [string, T]>): Record<string, T> 
   Object.assign(Object.create(null), Object.fromEntries(entries));
 
 /** Release 0.1 publishes the counts, but not all the shares that follow from them. */
-function completed({ snapshot, profile }: Publication & { profile?: Profile }): Snapshot {
+function completed({ snapshot, profile }: Publication): Snapshot {
   if (profile) return snapshot;
   const complete = <T extends Activity & { readonly name: string }>(table: Record<string, T>): Record<string, T> =>
     byName(Object.values(table).map((each) => ({ ...each, ...sharesOf(each) })));
@@ -98,10 +100,11 @@ function mergePool(first: PoolSnapshot, parts: readonly PoolSnapshot[]): PoolSna
 }
 
 export function mergeSnapshots(
-  publications: ReadonlyMap<string, Publication & { profile?: Profile }>,
+  publications: ReadonlyMap<string, Publication>,
   settings: StoredSettings & { readonly history?: readonly number[]; readonly restoredAt?: number },
   time: number,
   farewells: Farewells = { runs: [], uptimeMs: undefined },
+  alive: readonly string[] = [],
 ): FleetSnapshot {
   const processes = Array.from(publications, ([id, publication]) => [id, completed(publication)] as const);
   const all = processes.map(([id, snapshot]) => ({ id, ...snapshot }));
@@ -139,6 +142,7 @@ export function mergeSnapshots(
       members: tableOf(
         Array.from(publications, ([id, { profile, refused, details }]) => [id, { profile, refused, details }]),
       ),
+      unheard: alive.filter((id) => !publications.has(id)),
       farewells: farewells.runs,
       firstRevision: history.length < 200 ? (history[0] ?? 0) : 0,
       restoredAt: settings.restoredAt,

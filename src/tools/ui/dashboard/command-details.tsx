@@ -103,7 +103,12 @@ const breakable = (path: string): JSX.Element[] =>
     </Fragment>
   ));
 
-export function Settings({ settings }: Pick<CommandDetails, 'settings'>): JSX.Element {
+interface SettingsProps extends Pick<CommandDetails, 'settings'> {
+  /** In a fleet, whose they are. */
+  readonly note?: string | undefined;
+}
+
+export function Settings({ settings, note }: SettingsProps): JSX.Element {
   const [builtIn, setBuiltIn] = useState(true);
   const isSection = (path: string): boolean => settings.some((other) => other.path.startsWith(`${path}.`));
   const shown = settings
@@ -115,7 +120,7 @@ export function Settings({ settings }: Pick<CommandDetails, 'settings'>): JSX.El
     </label>
   );
   return (
-    <Panel title="Settings" aside={toggle}>
+    <Panel title="Settings" aside={[note && <span class="muted">{note}</span>, toggle]}>
       <table class="settings">
         <TableHead words={['Setting', 'Value', 'From']} />
         <tbody>

@@ -5,6 +5,7 @@ import { type Band, Chart } from '../chart.js';
 import { Findings } from '../findings.js';
 import { clockTime, count, duration, percent, plural } from '../format.js';
 import { Changes, Policies, Settings } from './command-details.js';
+import { CommandProcesses, settingsNote } from './command-fleet.js';
 import { Controls } from './controls.js';
 import { holdersOf } from './holds.js';
 import { useCommandView } from './live.js';
@@ -125,6 +126,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
           ['Abandoned', gauge('abandoned'), !!view?.figures.abandoned && 'warn'],
         ]}
       />
+      {view?.fleet && <CommandProcesses name={row.name} fleet={view.fleet} />}
       <Charts view={view} />
       <div class="columns">
         <div class="stack">
@@ -136,7 +138,9 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
         <div class="stack">
           <Findings findings={details?.explanation.findings ?? []} />
           {!details && <p class="card padded muted">Waiting for the command’s settings.</p>}
-          {!!details?.settings.length && <Settings settings={details.settings} />}
+          {!!details?.settings.length && (
+            <Settings settings={details.settings} note={view?.fleet && settingsNote(view.fleet)} />
+          )}
         </div>
       </div>
     </>

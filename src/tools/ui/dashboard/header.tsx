@@ -49,7 +49,7 @@ export interface HeaderProps {
 export function Header({ live: { status, overview }, route, unlocked, onToken }: HeaderProps): JSX.Element {
   const [asking, setAsking] = useState(false);
   const [label, tone] = status === 'live' && overview?.problem ? ['Stale', 'warn'] : STATUS[status];
-  const processes = overview?.fleet?.processes.map(({ id }) => id);
+  const processes = overview?.fleet?.ids;
   const choose = (process: string): void => {
     location.hash = href({ ...route, process: process || undefined });
   };

@@ -2,6 +2,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { keyOf } from '../../dashboard/names.js';
 import { type CommandView, HttpError, type Overview } from '../../dashboard/protocol.js';
 import { request } from './api.js';
+import { withLostOverrides } from './lost-overrides.js';
 
 const EVERY_MS = 1_000;
 /** Enough for the count in the title of a tab that nobody is looking at. */
@@ -44,7 +45,7 @@ export function useLive(token: string | undefined, process: string | undefined):
         const overview: Overview = await (await request('overview', { token, query, signal: own.signal })).json();
         if (latest !== own) return;
         first = undefined;
-        setSeen({ status: 'live', overview });
+        setSeen({ status: 'live', overview: withLostOverrides(overview) });
         timer = setTimeout(ask, startedAt + (document.hidden ? HIDDEN_EVERY_MS : EVERY_MS) - performance.now());
       } catch (error) {
         if (latest !== own) return;

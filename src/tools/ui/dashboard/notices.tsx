@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { AlertRow } from '../../dashboard/protocol.js';
 import { clockTime, duration, percent, plural } from '../format.js';
+import { FleetNoticeItems } from './fleet-notices.js';
 import { type Holder, HoldItems } from './holds.js';
 import { joinExperiments, OverrideItems } from './overrides.js';
 import { href } from './route.js';
@@ -71,6 +72,7 @@ export function Notices({ holders = [] }: { readonly holders?: readonly Holder[]
           </li>
         ))}
         {alerts.length > MAX_ALERTS && <li class="muted">and {plural(alerts.length - MAX_ALERTS, 'more alert')}</li>}
+        <FleetNoticeItems notices={fleet?.notices ?? []} />
         {problems.map((problem) => (
           <li key={problem} class="notice warn">
             <b>Settings</b>

@@ -78,7 +78,7 @@ export function OverviewPage({ filter, setFilter }: FilterProps): JSX.Element {
             <Empty title="Nothing from this process">It has left the fleet, or has no commands.</Empty>
           )}
         </div>
-        {overview.overrides.length + overview.unmatched.length > 0 && <Notices />}
+        {overview.overrides.length + overview.unmatched.length + (fleet?.notices.length ?? 0) > 0 && <Notices />}
       </>
     );
   }
@@ -93,9 +93,9 @@ export function OverviewPage({ filter, setFilter }: FilterProps): JSX.Element {
       <Panel title="Commands" aside={<Finder filter={filter} setFilter={setFilter} />}>
         {groups.length > 0 ? <CommandsTable groups={groups} /> : <Empty title="No command matches the search" />}
       </Panel>
+      {fleet && process === undefined && <Processes fleet={fleet} />}
       <div class="columns">
         {shownPools.length > 0 && <Pools pools={shownPools} />}
-        {fleet && process === undefined && <Processes processes={fleet.processes} />}
         <Controls target={{}} title="Controls for every command" />
       </div>
     </>

@@ -1,0 +1,68 @@
+// Whoever has read the stored settings puts them back if Redis loses them. When Redis, every process and the
+// dashboard's server all restart, only an open page still knows what they were.
+
+import type { Override } from '../../../settings/overrides.js';
+import type { FleetNotice } from '../../dashboard/fleet-view.js';
+import type { Overview } from '../../dashboard/protocol.js';
+import { plural, settingText } from '../format.js';
+import { remembered } from '../theme.js';
+import { targetName } from './session.js';
+
+const KEY = `seawall-stored:${location.pathname.replace(/\/$/, '')}`;
+const SHOWN_MS = 3_600_000;
+const MAX_NAMED = 10;
+
+interface Stored {
+  readonly revision: number;
+  readonly overrides: readonly Override[];
+}
+
+interface Memory extends Stored {
+  readonly lost?: (Stored & { readonly time: number }) | undefined;
+}
+
+const placeOf = ({ target, setting }: Override): string => `${setting} on ${targetName(target)}`;
+const told = ({ target, setting, value }: Override): string =>
+  `${setting} = ${settingText(value)} on ${targetName(target)}`;
+
+let memory: Memory = JSON.parse(remembered('sessionStorage', KEY) ?? '{ "revision": 0, "overrides": [] }');
+
+/** Takes note of what is stored now, and gives what has been lost. */
+function recall({ time, revision, overrides: all, ownSource }: Overview, firstRevision: number): Memory['lost'] {
+  const follows = (earlier: Stored): boolean => revision >= earlier.revision && firstRevision <= earlier.revision;
+  const overrides = all.filter(({ source }) => source === ownSource);
+  let { lost } = memory;
+  if (memory.overrides.length > 0 && !follows(memory))
+    lost = { time, revision: memory.revision, overrides: memory.overrides };
+  else if (lost && follows(lost)) lost = undefined;
+  if (revision === memory.revision && lost === memory.lost) return lost;
+  memory = { revision, overrides, lost };
+  remembered('sessionStorage', KEY, JSON.stringify(memory));
+  return lost;
+}
+
+/** Adds a notice and an entry in the timeline, if overrides have gone that nobody undid. */
+export function withLostOverrides(overview: Overview): Overview {
+  const { fleet, time, timeline = [] } = overview;
+  const lost = fleet && !overview.problem ? recall(overview, fleet.firstRevision) : memory.lost;
+  if (!fleet || !lost) return overview;
+  const inForce = new Set(overview.overrides.map(placeOf));
+  const missing = lost.overrides.filter((override) => !inForce.has(placeOf(override)));
+  const listed = (overrides: readonly Override[]): string =>
+    overrides.slice(0, MAX_NAMED).map(told).join('; ') + (overrides.length > MAX_NAMED ? '; and more' : '');
+  const text = `${plural(lost.overrides.length, 'override was', 'overrides were')} lost`;
+  const entry = { time: lost.time, kind: 'fleet', text, detail: listed(lost.overrides), tone: 'bad' } as const;
+  const notice: FleetNotice = {
+    key: 'lost',
+    label: 'Lost',
+    tone: 'bad',
+    text: `Redis lost its settings, and no process could put them back. No longer in force: ${listed(missing)}.`,
+    time: lost.time,
+  };
+  const others = fleet.notices.filter(({ key }) => key !== 'empty');
+  return {
+    ...overview,
+    timeline: [...timeline, entry].sort((a, b) => a.time - b.time),
+    fleet: { ...fleet, notices: missing.length > 0 && time - lost.time < SHOWN_MS ? [notice, ...others] : others },
+  };
+}
