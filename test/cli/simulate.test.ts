@@ -22,30 +22,36 @@ const file = (text: string): string => newFolder().write('scenario.yaml', text);
 /** Whether a run is long enough for progress depends on the machine. */
 const withoutProgress = (err: string): string => err.replace(/^Simulating: \d+%\n/gm, '');
 
-test('--json prints six figures for each variant, the same in every process', async () => {
+test('--json prints the numbers of each variant and the choice, the same in every process', async () => {
   const path = file(OUTAGE);
   const [first, second] = [await seawall('simulate', path, '--json'), await seawall('simulate', '--json', path)];
   expect([first.code, withoutProgress(first.err), second.out]).toEqual([0, '', first.out]);
   const { variants, ...rest } = JSON.parse(first.out);
-  expect([Object.keys(variants), rest]).toEqual([['naive', 'guarded'], {}]);
+  expect([Object.keys(variants), Object.keys(rest)]).toEqual([['naive', 'guarded'], ['recommendation']]);
   const { naive, guarded } = variants;
-  expect(Object.keys(naive)).toEqual(['calls', 'successRate', 'amplification', 'p50Ms', 'p99Ms', 'recoveryMs']);
+  expect(Object.keys(naive).join(' ')).toBe(
+    'calls successRate amplification peakSentPerSecond peakBacklog p50Ms p99Ms recoveryMs',
+  );
   expect([naive.calls, guarded.calls]).toEqual([29_858, 29_858]);
   expect(naive.successRate).toBeCloseTo(5 / 6, 1);
   expect([naive.amplification > 1, guarded.amplification < 1]).toEqual([true, true]);
   expect(guarded.recoveryMs).toBeLessThanOrEqual(5_500);
 });
 
-test('the table has a row for each variant, and their mistakes under it', async () => {
+test('the table has a row for each variant, and the choice and their mistakes under it', async () => {
   const { code, out } = await seawall(
     'simulate',
     file(`${SMALL}variants: { plain: , bad: { hedge: { delayMs: 20s } } }`),
   );
   expect([code, out]).toEqual([
     0,
-    `variant  calls  in time  requests/call    p50    p99  recovery
-plain    1,000  100.00%           1.00  10 ms  10 ms         -
-bad      1,000  100.00%           1.00  10 ms  10 ms         -
+    `variant  calls  in time  requests/call  peak load    p50    p99  recovery
+plain    1,000  100.00%           1.00      116/s  10 ms  10 ms         -
+bad      1,000  100.00%           1.00      116/s  10 ms  10 ms         -
+
+A tie: choose "plain" or "bad", whichever is simpler.
+- "plain" and "bad" answer about as many calls in time (100.00% and 100.00%). Nothing else tells them apart.
+- First read the findings on the settings of "bad".
 
 ! bad: The hedge waits 20 s, but the first attempt times out after 10 s. Set delayMs near the dependency's p95.
 `,
@@ -71,8 +77,7 @@ variants:
   expect((await seawall('simulate', path)).out.split('\n\n')[1]).toBe(
     `requests/call at  orders  2nd stock  dependency  wasted work
 apart               2.00       4.00        8.00        0.00%
-hasty               1.00       1.00        2.00      100.00%
-`,
+hasty               1.00       1.00        2.00      100.00%`,
   );
   expect(JSON.parse((await seawall('simulate', path, '--json')).out).variants.apart).toMatchObject({
     amplification: 8,
@@ -82,8 +87,8 @@ hasty               1.00       1.00        2.00      100.00%
 });
 
 test.for([
-  ['5s', /never\n$/],
-  ['10s', / -\n$/],
+  ['5s', /never\n\n/],
+  ['10s', / -\n\n/],
 ] as const)('with an incident until %s of 10s, a variant that stays down shows %s', async ([toMs, text]) => {
   const more = `incidents: [{ fromMs: 1s, toMs: ${toMs}, failureRate: 1 }]\nvariants: { a: { breaker: { breakMs: 1m } } }`;
   expect((await seawall('simulate', file(SMALL + more))).out).toMatch(text);
@@ -93,7 +98,7 @@ test('--out writes the page, and leaves standard output to the figures', async (
   const page = newFolder().write('report.html', 'old');
   const { code, out, err } = await seawall('simulate', file(`${SMALL}variants: { a: }`), '--out', page, '--json');
   expect([code, JSON.parse(out).variants.a.successRate, withoutProgress(err)]).toEqual([0, 1, `Wrote ${page}\n`]);
-  expect(readFileSync(page, 'utf8')).toMatch(/^<!doctype html>/);
+  expect(readFileSync(page, 'utf8')).toMatch(/^<!doctype html>.*"name":"scenario"/s);
 });
 
 test('--out into a missing folder fails before the run', async () => {

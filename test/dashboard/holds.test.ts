@@ -25,7 +25,7 @@ test('/api/snapshot has the reasons, and none for what is healthy', async ({ reg
 test('the page is told a pool’s reason once, however many commands it holds back', async ({ registry, clock }) => {
   await overload(registry, clock, 'Stock', ['check', 'reserve', 'list']);
   const overview = await overviewAt((await serveDashboard({ registry })).url);
-  expect(JSON.stringify(overview).split(OVERLOADED)).toHaveLength(2);
+  expect(JSON.stringify({ ...overview, timeline: undefined }).split(OVERLOADED)).toHaveLength(2);
   expect(overview.pools[0]?.hold).toEqual({ why: expect.stringContaining(OVERLOADED) });
   expect(overview.commands.map(({ heldByPool }) => heldByPool)).toEqual([true, true, true]);
 });

@@ -13,6 +13,7 @@ let html: string;
 
 beforeAll(async () => {
   const scenario = small({
+    name: MARKUP,
     incidents: [{ fromMs: 2_000, toMs: 4_000, latencyMs: Infinity }],
     config: { defaults: { timeoutMs: 123_456 } },
     variants: {
@@ -46,7 +47,7 @@ async function open(width = 1_200, colorScheme: 'light' | 'dark' = 'light', ems 
 test('the page needs nothing else, and shows the scenario, the variants and four charts', async () => {
   const page = await open();
   expect(await page.locator('.facts p').allTextContents()).toEqual([
-    'Traffic: 100 calls a second from 1 client, with a deadline of 1 s. Seed 1.',
+    'Traffic: 100 calls a second from 1 client for 10 s, with a deadline of 1 s. Seed 1.',
     'Dependency: 10 ms a request.',
     'Incident #1: from 2 s to 4 s, hangs.',
   ]);
@@ -85,13 +86,13 @@ test('a variant can be taken out of the charts and put back', async () => {
       .locator('canvas')
       .first()
       .evaluate((canvas: HTMLCanvasElement) => canvas.toDataURL());
-  const legend = page.locator('.legend li').first();
-  const before = await picture();
+  const legend = page.locator('.legend li').nth(1);
+  const [before, figure] = [await picture(), await legend.textContent()];
   await page.getByLabel('stuck').uncheck();
   await expect.poll(() => legend.textContent()).toBe('stuck –');
   await expect.poll(async () => (await picture()) === before).toBe(false);
   await page.getByLabel('stuck').check();
-  await expect.poll(() => legend.textContent()).toBe('stuck 0%');
+  await expect.poll(() => legend.textContent()).toBe(figure);
 });
 
 test('on a phone in the dark theme, the whole table fits', async () => {
@@ -99,9 +100,8 @@ test('on a phone in the dark theme, the whole table fits', async () => {
   const seen = await page.locator('.scroll').evaluate((card) => ({
     theme: document.documentElement.dataset.theme,
     overflow: [card, document.documentElement].map((box) => box.scrollWidth - box.clientWidth),
-    short: card.clientHeight < 400,
   }));
-  expect(seen).toEqual({ theme: 'dark', overflow: [0, 0], short: true });
+  expect(seen).toEqual({ theme: 'dark', overflow: [0, 0] });
 });
 
 test.for([NARROW, USUAL, WIDE])('on a narrow phone every figure fits whole, in letters %d em wide', async (ems) => {
@@ -151,6 +151,34 @@ test('a chain shows its services and the requests at each, also on a narrow phon
     .locator('html, .chain, .chain :is(dt, dd)')
     .evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.textContent));
   expect(cutOff).toEqual([]);
+});
+
+test('the page is named for its scenario, and begins with the choice', async () => {
+  const page = await open();
+  expect([await page.title(), await page.locator('h1').textContent()]).toEqual([`${MARKUP} · seawall`, MARKUP]);
+  expect(await page.locator('h1 + section h2').textContent()).toMatch(/[Cc]hoose .*"plain"/);
+});
+
+test('the legends give the figures of the whole run, as the table does, and say so', async () => {
+  const page = await open();
+  const [inTime, , peak, , p99] = await page.locator('tbody td.number').allTextContents();
+  expect(await page.locator('.legend li:nth-child(-n + 2)').allTextContents()).toEqual([
+    ...['Whole run:', `stuck ${inTime}`, 'Peak:', `stuck ${peak?.replace('/s', '')}`],
+    ...['Whole run:', `stuck ${p99}`, 'Peak:', expect.stringMatching(/^stuck [1-9]/)],
+  ]);
+});
+
+test.for(['light', 'dark'] as const)('20 variants have 20 colours in the %s theme, and fit a tablet', async (theme) => {
+  const names = Array.from({ length: 20 }, (_, index) => `${'long'.repeat(index)}_`);
+  const result = await simulate(
+    small({ durationMs: 200, variants: Object.fromEntries(names.map((name) => [name, {}])) }),
+  );
+  const page = await open(830, theme, USUAL, renderReport(result));
+  const strokes = await page
+    .locator('.legend path')
+    .evaluateAll((all) => all.map((path) => getComputedStyle(path).stroke).filter((stroke) => stroke !== 'none'));
+  expect(new Set(strokes).size).toBe(20);
+  expect(await page.locator('.scroll').evaluate((card) => card.scrollWidth - card.clientWidth)).toBe(0);
 });
 
 test('the configuration stays out of the page', () => {

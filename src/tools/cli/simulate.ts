@@ -1,10 +1,10 @@
 import { access, constants, writeFile } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { dirname, parse as parsePath, resolve } from 'node:path';
 import { duration, roughly } from '../../engine/words.js';
 import { renderReport } from '../simulate/report.js';
-import type { SimulationResult } from '../simulate/results.js';
+import { canRecover } from '../simulate/results.js';
 import { readScenario } from '../simulate/scenario.js';
-import { type Progress, simulate as run } from '../simulate/simulate.js';
+import { type Progress, simulate as run, type SimulationResult } from '../simulate/simulate.js';
 import { complain, parse, type Subcommand, say, table, UsageError } from './terminal.js';
 
 /** A run that ends sooner needs none. */
@@ -52,15 +52,15 @@ function chainTable({ scenario, variants }: SimulationResult): string[] {
   return names.length > 0 ? ['', table([['requests/call at', ...names, 'dependency', 'wasted work'], ...rows])] : [];
 }
 
-function summary({ scenario, variants }: SimulationResult): string {
-  const { incidents = [], durationMs } = scenario;
-  const canRecover = incidents.length > 0 && incidents.every(({ toMs }) => toMs < durationMs);
-  const recovery = (ms: number | null): string => (canRecover ? (ms === null ? 'never' : duration(ms)) : '-');
+function summary(result: SimulationResult): string {
+  const { scenario, variants, recommendation } = result;
+  const recovery = (ms: number | null): string => (canRecover(scenario) ? (ms === null ? 'never' : duration(ms)) : '-');
   const rows = Object.entries(variants).map(([name, each]) => [
     name,
     each.calls.toLocaleString('en'),
     percent(each.successRate),
     each.amplification.toFixed(2),
+    `${each.peakSentPerSecond.toLocaleString('en')}/s`,
     roughly(each.p50Ms),
     roughly(each.p99Ms),
     recovery(each.recoveryMs),
@@ -69,22 +69,25 @@ function summary({ scenario, variants }: SimulationResult): string {
     each.findings.map(({ problem, cure }) => `\n! ${name}: ${problem} ${cure}`),
   );
   return [
-    table([['variant', 'calls', 'in time', 'requests/call', 'p50', 'p99', 'recovery'], ...rows]),
-    ...chainTable({ scenario, variants }),
+    table([['variant', 'calls', 'in time', 'requests/call', 'peak load', 'p50', 'p99', 'recovery'], ...rows]),
+    ...chainTable(result),
+    '',
+    recommendation.headline,
+    ...recommendation.reasons.map((reason) => `- ${reason}`),
     ...findings,
   ].join('\n');
 }
 
-function figures({ variants }: SimulationResult): string {
+function figures({ variants, recommendation }: SimulationResult): string {
   const entries = Object.entries(variants).map(([name, { findings: _, timeline: __, ...rest }]) => [name, rest]);
-  return JSON.stringify({ variants: Object.fromEntries(entries) }, undefined, 2);
+  return JSON.stringify({ variants: Object.fromEntries(entries), recommendation }, undefined, 2);
 }
 
 export const simulate: Subcommand = {
   summary: 'Rehearse an outage with several variants of the settings',
   help: `Usage: seawall simulate <scenario.yaml> [--json] [--out report.html]
 
-Runs real commands against a modelled dependency in virtual time, and compares the variants.
+Runs real commands against a modelled dependency in virtual time, and says which variant to choose.
 A scenario may put a chain of services before the dependency.
 
   --json        Print JSON instead of a table
@@ -97,7 +100,7 @@ A scenario may put a chain of services before the dependency.
     const cannotWrite = ({ code = '', message }: NodeJS.ErrnoException): never => {
       throw new Error(`${out} cannot be written: ${REASONS[code] ?? message}`);
     };
-    const scenario = await readScenario(file);
+    const scenario = { name: parsePath(file).name, ...(await readScenario(file)) };
     if (out) await access(dirname(resolve(out)), constants.W_OK).catch(cannotWrite);
     const progress = progressLine(process.stderr);
     const result = await run(scenario, { onProgress: progress.show }).finally(progress.clear);

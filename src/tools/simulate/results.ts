@@ -21,6 +21,10 @@ export interface VariantResult {
   readonly successRate: number;
   /** Requests sent to the dependency per call. */
   readonly amplification: number;
+  /** The most requests that were sent to the dependency in a second. */
+  readonly peakSentPerSecond: number;
+  /** The most requests that were at the dependency at once, being served or waiting. */
+  readonly peakBacklog: number;
   /** How long callers waited, for any ending; within 5%. */
   readonly p50Ms: number;
   readonly p99Ms: number;
@@ -38,11 +42,9 @@ export interface VariantResult {
   readonly timeline: Timeline;
 }
 
-/** What `simulate` returns: the scenario, and a result for each variant. */
-export interface SimulationResult {
-  readonly scenario: Scenario;
-  readonly variants: Readonly<Record<string, VariantResult>>;
-}
+/** Whether there is a time after the incidents, in which to recover. */
+export const canRecover = ({ incidents = [], durationMs }: Scenario): boolean =>
+  incidents.length > 0 && incidents.every(({ toMs }) => toMs < durationMs);
 
 /** What a run with services has counted besides. */
 export interface ChainCounts {
@@ -112,6 +114,8 @@ export class Ledger {
       calls: latency.count,
       successRate: round(successRateOf(this.slices) ?? 0, 6),
       amplification: perCall(sent),
+      peakSentPerSecond: this.#peakSentPerSecond(),
+      peakBacklog: Math.max(...this.slices.map(({ backlog }) => backlog)),
       p50Ms: round(percentile(latency, 0.5), 2),
       p99Ms: round(percentile(latency, 0.99), 2),
       recoveryMs: this.#recoveryMs(),
@@ -122,6 +126,14 @@ export class Ledger {
       findings,
       timeline: this.#timeline(),
     };
+  }
+
+  /** Over a whole second, since a shorter time would measure the luck of the arrivals. */
+  #peakSentPerSecond(): number {
+    const { slices, sliceMs } = this;
+    const size = Math.min(slices.length, Math.ceil(1_000 / sliceMs - 1e-9));
+    const sent = slices.map((_, start) => sum(slices.slice(start, start + size), (slice) => slice.sent));
+    return round((1_000 * Math.max(...sent)) / (size * sliceMs), 1);
   }
 
   #recoveryMs(): number | null {

@@ -91,6 +91,7 @@ const atMost =
 const scenarioRule = settingsSection({
   $schema: text,
   version: versionRule,
+  name: text,
   seed: integer,
   // Some 30 years. Much later, a float can no longer tell one millisecond from the next.
   durationMs: required({ ...ms({ above: 0, max: 1e12 }), expected: 'above 0 and at most 1e12' }),

@@ -4,10 +4,18 @@ import { notify } from '../../engine/listeners.js';
 import { checkOptions } from '../../engine/options.js';
 import { callback } from '../../engine/rules.js';
 import { ignore } from '../../engine/runtime/host.js';
-import type { SimulationResult, VariantResult } from './results.js';
+import { type Recommendation, recommend } from './recommend.js';
+import type { VariantResult } from './results.js';
 import { Run } from './run.js';
 import { checkScenario } from './scenario.js';
 import type { Scenario } from './types.js';
+
+/** What `simulate` returns: the scenario, a result for each variant, and which of them to choose. */
+export interface SimulationResult {
+  readonly scenario: Scenario;
+  readonly variants: Readonly<Record<string, VariantResult>>;
+  readonly recommendation: Recommendation;
+}
 
 /** How far the simulation of one variant has come. */
 export interface Progress {
@@ -51,5 +59,6 @@ export async function simulate(given: Scenario, options: SimulateOptions = {}): 
     // A handler may be what runs it, and its request's deadline means nothing in virtual time.
     results.push([variant, await detached(run.complete.bind(run, pause))]);
   }
-  return { scenario, variants: Object.fromEntries(results) };
+  const variants = Object.fromEntries(results);
+  return { scenario, variants, recommendation: recommend(scenario, variants) };
 }

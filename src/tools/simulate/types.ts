@@ -79,6 +79,8 @@ export interface Variant extends CallSettings {
 export interface Scenario {
   readonly $schema?: string | undefined;
   readonly version?: 1 | undefined;
+  /** The title of its report. Default: for the program, the name of its file. */
+  readonly name?: string | undefined;
   /** Default: 1. */
   readonly seed?: number | undefined;
   readonly durationMs: number;

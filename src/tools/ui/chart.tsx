@@ -8,6 +8,8 @@ export interface Line {
   readonly values: readonly (number | null)[];
   /** The name of a colour in the style sheet. */
   readonly color: string;
+  /** What the legend gives while nothing is under the pointer. Default: the latest value. */
+  readonly figure?: string | undefined;
 }
 
 export interface Band {
@@ -27,6 +29,8 @@ export interface ChartProps {
   /** The top of the scale. Default: whatever the values need. */
   readonly max?: number;
   readonly height?: number;
+  /** Says what the lines' figures are. */
+  readonly caption?: string;
 }
 
 /** Lines differ in pattern as well as colour. */
@@ -126,7 +130,8 @@ export function Chart(props: ChartProps): JSX.Element {
   }, [dark, lines.length]);
   useLayoutEffect(() => plot.current?.setData(data), [times]);
 
-  const shown = ({ values }: Line): string => {
+  const shown = ({ values, figure }: Line): string => {
+    if (figure && cursor === undefined) return figure;
     const value = values[cursor ?? values.length - 1];
     return value === null || value === undefined ? '–' : format(value);
   };
@@ -138,6 +143,9 @@ export function Chart(props: ChartProps): JSX.Element {
       </figcaption>
       <div ref={element} role="img" aria-label={`${title} over time`} />
       <ul class="legend">
+        {props.caption && (
+          <li class="caption">{cursor === undefined ? props.caption : `At ${formatTime(times[cursor] ?? 0)}`}:</li>
+        )}
         {lines.map((line, index) => (
           <li key={line.label}>
             <svg viewBox="0 0 24 8" aria-hidden="true">

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { SimulationResult } from '../../simulate/results.js';
+import type { SimulationResult } from '../../simulate/simulate.js';
 import { colorOf } from './summary.js';
 import { share } from './words.js';
 

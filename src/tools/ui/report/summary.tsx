@@ -1,10 +1,22 @@
 import type { JSX } from 'preact';
-import type { SimulationResult } from '../../simulate/results.js';
-import { duration } from '../format.js';
+import { roughly } from '../../../engine/words.js';
+import { canRecover, type VariantResult } from '../../simulate/results.js';
+import type { SimulationResult } from '../../simulate/simulate.js';
+import { count, duration } from '../format.js';
 import { TableHead } from '../table-head.js';
 import { settingsLines, share } from './words.js';
 
-export const colorOf = (index: number): string => `series-${index % 6}`;
+/** The style sheets have a colour for each of the most variants that a scenario can have. */
+export const colorOf = (index: number): string => `series-${index}`;
+
+const FIGURES: Readonly<Record<string, (variant: VariantResult) => string>> = {
+  'In time': ({ successRate }) => share(successRate),
+  'Requests per call': ({ amplification }) => amplification.toFixed(2),
+  'Peak load': ({ peakSentPerSecond }) => `${count(peakSentPerSecond)}/s`,
+  p50: ({ p50Ms }) => roughly(p50Ms),
+  p99: ({ p99Ms }) => roughly(p99Ms),
+  Recovery: ({ recoveryMs }) => (recoveryMs === null ? 'never' : duration(recoveryMs)),
+};
 
 interface SummaryProps extends SimulationResult {
   /** The variants that are left out of the charts. */
@@ -12,38 +24,32 @@ interface SummaryProps extends SimulationResult {
   readonly toggle: (name: string) => void;
 }
 
-export function Summary({ scenario, variants, hidden, toggle }: SummaryProps): JSX.Element {
-  const { incidents = [], durationMs } = scenario;
-  const canRecover = incidents.length > 0 && incidents.every(({ toMs }) => toMs < durationMs);
-  const figures = ['In time', 'Requests per call', 'p50', 'p99', ...(canRecover ? ['Recovery'] : [])];
+export function Summary({ scenario, variants, recommendation, hidden, toggle }: SummaryProps): JSX.Element {
+  const figures = Object.entries(FIGURES).filter(([label]) => label !== 'Recovery' || canRecover(scenario));
+  const mark = { clear: 'best', tie: 'tied', 'trade-off': 'trade-off' }[recommendation.kind];
+  const chosen = Object.keys(variants).length > 1 ? recommendation.variants : [];
   return (
     <section class="card scroll">
       <table class="summary">
-        <TableHead words={['Variant']} figures={figures} />
+        <TableHead words={['Variant']} figures={figures.map(([label]) => label)} />
         {Object.entries(variants).map(([name, each], index) => (
           <tbody key={name} style={{ '--series': `var(--${colorOf(index)})` }}>
             <tr>
               <th scope="row">
-                <label title="Show in the charts">
+                <label title="Show in the charts" data-mark={chosen.includes(name) ? mark : undefined}>
                   <input type="checkbox" checked={!hidden.includes(name)} onChange={() => toggle(name)} />
                   {name}
                 </label>
               </th>
-              <td class="number">
-                <span class="bar" style={{ '--share': `${100 * each.successRate}%` }} />
-                {share(each.successRate)}
-              </td>
-              <td class="number">{each.amplification.toFixed(2)}</td>
-              <td class="number">{duration(each.p50Ms)}</td>
-              <td class="number">{duration(each.p99Ms)}</td>
-              {canRecover && (
-                <td class={each.recoveryMs === null ? 'number bad' : 'number'}>
-                  {each.recoveryMs === null ? 'never' : duration(each.recoveryMs)}
+              {figures.map(([label, show], column) => (
+                <td key={label} data-label={label} class={show(each) === 'never' ? 'number bad' : 'number'}>
+                  {column === 0 && <span class="bar" style={{ '--share': `${100 * each.successRate}%` }} />}
+                  {show(each)}
                 </td>
-              )}
+              ))}
             </tr>
             <tr class="settings">
-              <td class="muted" colSpan={canRecover ? 6 : 5}>
+              <td class="muted" colSpan={figures.length + 1}>
                 {settingsLines(scenario, name).map((line) => (
                   <code key={line}>{line}</code>
                 ))}
