@@ -46,8 +46,6 @@ export interface Traits {
   };
   /** It holds a slot for each call, and has `running`, `queued` and `abandoned`. */
   readonly holdsSlots?: true;
-  /** Whether it is as good as new whenever it is not `busy`. */
-  readonly forgets?: true;
   /** The policies that a call goes on through, inside this one. */
   readonly contains?: () => readonly object[];
 }
@@ -67,6 +65,8 @@ export interface Description<Options = object, Own extends Rules = Rules> {
   readonly kind: string;
   readonly fields: Own;
   readonly exclusive?: Rule['exclusive'];
+  /** Whether the policy is as good as new whenever it is not `busy`. */
+  readonly forgets?: true;
   /** Says what is wrong with a combination of valid options. */
   conflict?(options: Options): string | false;
   /** Of the defaults, those that have a meaning beside the given options, and any that follow from those. */
@@ -74,6 +74,12 @@ export interface Description<Options = object, Own extends Rules = Rules> {
   traits(settings: Resolved<Options, Own>, given: Options, clock: Clock): Traits;
 }
 
-/** The rule for a whole object of options. */
-export const ruleOf = ({ fields, exclusive, conflict }: Description): Rule =>
-  section({ ...fields, name: text, clock: clockRule }, { exclusive, conflict });
+const rules = new WeakMap<Description, Rule>();
+
+/** The rule for a whole object of options. It is kept, since a partition's policy is built during a call. */
+export function ruleOf(description: Description): Rule {
+  const { fields, exclusive, conflict } = description;
+  const rule = rules.get(description) ?? section({ ...fields, name: text, clock: clockRule }, { exclusive, conflict });
+  rules.set(description, rule);
+  return rule;
+}

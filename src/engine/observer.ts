@@ -23,7 +23,11 @@ export abstract class Observer<State = unknown> implements Member {
   }
 
   get traits(): Traits {
-    return { forgets: true };
+    return {};
+  }
+
+  get forgets(): boolean {
+    return true;
   }
 
   exit(frame: Frame<State>, result: Result, _branch: Branch): void {

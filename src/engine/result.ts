@@ -22,9 +22,9 @@ export interface Success {
   /** What the answer says about its sender's quotas. A fault has them in its judgement. */
   readonly quotas?: readonly QuotaReport[] | undefined;
   /** It came from a cache, or from another call's load. */
-  readonly cached?: true;
+  readonly cached?: boolean;
   /** The fault that a stale value stands in for. */
-  readonly replaces?: Result;
+  readonly replaces?: Result | undefined;
   /** Unset for the work's own value. */
   readonly source?: Source;
   /** Of a value from a cache. */
@@ -61,6 +61,9 @@ export type Result = Success | Failure;
 export const success = (value: unknown): Success => ({ ok: true, value });
 export const failure = (error: unknown): Failure => ({ ok: false, error });
 export const finalFailure = (error: unknown): Failure => ({ ok: false, error, final: true });
+
+/** A copy with changes. On Node 20 a spread that adds a field makes a new shape each time, which takes a microsecond. */
+export const amended = <R extends Result>(result: R, changes: Partial<R>): R => Object.assign({}, result, changes);
 
 /** A policy's own failure. Its error is built on demand, which makes an open circuit's fallback 4.6 times as fast. */
 export class LazyFailure implements Failure {

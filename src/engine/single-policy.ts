@@ -19,6 +19,8 @@ export interface Member extends Layer {
   readonly kind: string;
   /** Missing from a policy of an older copy of the package. Read it through `traitsOf`. */
   readonly traits?: Traits;
+  /** Whether it is as good as new whenever it is not `busy`. */
+  readonly forgets?: boolean;
   /** From a policy that tunes itself: why it is holding calls back, in words, if it is. */
   readonly heldBack?: string | undefined;
   on(listener: Listener): Unsubscribe;
@@ -68,6 +70,10 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
 
   get traits(): Traits {
     return this.#description.traits(this.settings, this.#options, this.clock);
+  }
+
+  get forgets(): boolean {
+    return !!this.#description.forgets;
   }
 
   get description(): Description<Options, Own> {

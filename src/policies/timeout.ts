@@ -41,8 +41,8 @@ export const timeoutDescription: Description<TimeoutOptions, typeof fields> = {
     summary: duration(ms),
     deadlineMs: ms,
     worstMs: (innerMs) => (strategy === 'optimistic' ? innerMs : Math.min(ms, innerMs)),
-    forgets: true,
   }),
+  forgets: true,
 };
 
 /** Node's own APIs and axios answer an abort with an error of their own instead of the signal's reason. */

@@ -2,7 +2,15 @@ import type { Frame } from '../../engine/frame.js';
 import type { Skips } from '../../engine/layer.js';
 import { Observer } from '../../engine/observer.js';
 import { decide } from '../../engine/options.js';
-import { causeOf, type Failure, isRefusal, type Result, type Success, toOutcome } from '../../engine/result.js';
+import {
+  amended,
+  causeOf,
+  type Failure,
+  isRefusal,
+  type Result,
+  type Success,
+  toOutcome,
+} from '../../engine/result.js';
 import type { Clock } from '../../engine/runtime/clock.js';
 import { isSpentUnder } from '../../engine/spent.js';
 import type { Handle } from '../../engine/types.js';
@@ -27,7 +35,7 @@ function withSpent({ branch, call }: Frame, fault: Result): Result {
   const cause = causeOf(fault);
   if (!isSpentUnder(branch, cause) && !forbidsRetry(cause)) return fault;
   call.spent = true;
-  return { ...fault, spent: true };
+  return amended(fault, { spent: true });
 }
 
 /** Marks what the work gave, once and next to it, so that every policy outside agrees on what kind of fault it is. */
@@ -62,7 +70,7 @@ export class Judge extends Observer {
     const picked = (): boolean => !!failWhen && decide(this.name, 'failWhen', failWhen, result.value as never);
     const judged =
       judgeByUser(this.name, this.#classifiers, outcome, wallTime) ?? (picked() && this.#judgeRest(outcome, wallTime));
-    return judged ? { ...result, fault: true, judged } : result;
+    return judged ? amended(result, { fault: true, judged }) : result;
   }
 
   #judgeError(result: Failure): Result {

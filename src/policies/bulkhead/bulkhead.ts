@@ -76,8 +76,8 @@ export const bulkheadDescription: Description<BulkheadOptions, typeof fields> = 
       settings.maxConcurrent < Infinity
         ? `${settings.maxConcurrent} at once, ${settings.maxQueue ? `${settings.maxQueue} more may wait` : 'no queue'}`
         : undefined,
-    forgets: true,
   }),
+  forgets: true,
 };
 
 /** How long this call may wait for a slot. */

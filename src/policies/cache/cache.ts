@@ -1,7 +1,8 @@
 import type { Branch } from '../../engine/branch.js';
 import type { Frame } from '../../engine/frame.js';
-import { check, decide } from '../../engine/options.js';
+import { decide } from '../../engine/options.js';
 import {
+  amended,
   causeOf,
   type Failure,
   finalFailure,
@@ -10,23 +11,14 @@ import {
   type Success,
   toOutcome,
 } from '../../engine/result.js';
-import { dateRule, keyRule, nonNegative } from '../../engine/rules.js';
-import { ignore } from '../../engine/runtime/host.js';
 import type { Place } from '../../engine/runtime/list.js';
-import { SinglePolicy } from '../../engine/single-policy.js';
 import type { CallOptions, Policy, Source, Updatable } from '../../engine/types.js';
 import { isPersonal, withdraws } from './faults.js';
 import type { Claim } from './fence.js';
-import { Load, Loads } from './loads.js';
-import {
-  type AnyCacheOptions,
-  type CacheEvent,
-  type CacheOptions,
-  type CacheSettings,
-  cacheDescription,
-} from './options.js';
-import { type Entry, entryId, MemoryShelf } from './shelf.js';
-import { StoreShelf } from './store-shelf.js';
+import { Load } from './loads.js';
+import type { AnyCacheOptions, CacheEvent, CacheOptions } from './options.js';
+import { type Entry, MemoryShelf } from './shelf.js';
+import { type Spot, Stock } from './stock.js';
 
 /** The policy that `cache` returns. */
 export interface CachePolicy<T = unknown>
@@ -44,52 +36,23 @@ export interface CachePolicy<T = unknown>
 /** How long a refresh may hang before another replaces it, if no timeout outside says sooner. */
 const REFRESH_PATIENCE_MS = 30_000;
 
-interface Lookup {
-  readonly id: string;
+interface Lookup extends Spot {
   readonly key: string | number;
   /** An expired entry that may yet stand in for a failed load. */
   expired?: Entry | undefined;
-  claim?: Claim | undefined;
   load?: Load | undefined;
   place?: Place<() => void> | undefined;
 }
 
-/** A caller who does not await an invalidation still learns of its failure through the `storeError` event. */
-function awaitable(done: void | Promise<void>): Promise<void> {
-  const promise = Promise.resolve(done);
-  promise.catch(ignore);
-  return promise;
+/** `replaces` is the fault of the load that the caller waited for, if there was one. */
+function answer({ value, storedAt, stale }: Entry, source: Source, now: number, replaces?: Result): Success {
+  const ageMs = Math.max(0, now - storedAt);
+  return { ok: true, value, source: stale ? 'stale' : source, ageMs, cached: !replaces, replaces };
 }
 
-export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription.fields, Lookup> {
+/** How calls are answered: from the stock, or by a load that they may share. */
+export class Cache extends Stock<Lookup> {
   readonly shares = true;
-  readonly #loads = new Loads();
-  #shelf = this.#newShelf();
-
-  constructor(options: AnyCacheOptions) {
-    super(cacheDescription, options);
-  }
-
-  get waits(): boolean {
-    return !!this.settings.store || this.settings.staleWhileRevalidateMs > 0;
-  }
-
-  get busy(): boolean {
-    return this.#loads.size > 0 || (this.#shelf instanceof StoreShelf && this.#shelf.owes);
-  }
-
-  delete(key: string | number, options?: Pick<CallOptions, 'partition'>): Promise<void> {
-    return this.#forget(this.#idOf(key, options?.partition));
-  }
-
-  clear(): Promise<void> {
-    this.#loads.revokeAll();
-    return awaitable(this.#shelf.clear());
-  }
-
-  stopRefreshing(): void {
-    this.#loads.dropRefreshes();
-  }
 
   enter(frame: Frame<Lookup>): void {
     const { key, partition } = frame.call.options;
@@ -97,9 +60,9 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
       frame.inward();
       return;
     }
-    const lookup = { id: this.#idOf(key, partition), key };
+    const lookup = { id: this.idOf(key, partition), key };
     frame.state = lookup;
-    const shelf = this.#shelf;
+    const shelf = this.shelf;
     if (shelf instanceof MemoryShelf) {
       this.#serve(frame, lookup, shelf.get(lookup.id));
       return;
@@ -135,20 +98,7 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
     // A caller whose time is up is still there to be answered.
     if (reason.overdue && this.#hasStale(lookup) && this.#handles(reason)) this.#serveStale(frame, lookup, reason);
     lookup.load.leave(frame, lookup.place, reason);
-    if (lookup.load.branch.cancelled) this.#loads.remove(lookup.id, lookup.load);
-  }
-
-  protected override updated(previous: CacheSettings): void {
-    const { store, maxEntries } = this.settings;
-    if (store !== previous.store) {
-      this.#loads.revokeAll();
-      this.#shelf = this.#newShelf();
-    } else if (this.#shelf instanceof MemoryShelf && maxEntries !== previous.maxEntries) this.#shelf.resize(maxEntries);
-  }
-
-  /** "Not found" is likely to change soon, and a store cannot tell it from a miss. */
-  protected canStore(value: unknown): boolean {
-    return value !== null && value !== undefined;
+    if (lookup.load.branch.cancelled) this.loads.remove(lookup.id, lookup.load);
   }
 
   /** Whether the fault of a shared load was about its first caller, so that a joiner must ask for itself. */
@@ -156,35 +106,8 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
     return isPersonal(fault, first, joiner);
   }
 
-  #newShelf(): MemoryShelf | StoreShelf {
-    const { name, clock, settings } = this;
-    if (!settings.store) return new MemoryShelf(clock, settings.maxEntries);
-    return new StoreShelf(settings.store, {
-      name,
-      clock,
-      timeoutMs: (neededMs) => this.given.storeTimeoutMs ?? Math.max(this.settings.storeTimeoutMs, neededMs),
-      report: (operation, error) => this.emit?.({ type: 'storeError', operation, error }),
-    });
-  }
-
-  #forget(id: string): Promise<void> {
-    this.#loads.revoke(id);
-    return awaitable(this.#shelf.delete(id));
-  }
-
-  #idOf(key: string | number, partition: CallOptions['partition']): string {
-    check(this.name, 'key', key, keyRule);
-    if (partition !== undefined) check(this.name, 'partition', partition, keyRule);
-    return entryId(key, partition);
-  }
-
-  /** Time since the entry expired; negative while it is fresh. */
-  #age(entry: Entry): number {
-    return this.#shelf.now() - entry.freshUntil;
-  }
-
   #hasStale({ expired, load }: Lookup): boolean {
-    return !!expired && !load?.revoked && this.#age(expired) < this.settings.staleIfErrorMs;
+    return !!expired && !load?.revoked && this.shelf.now() - expired.freshUntil < this.settings.staleIfErrorMs;
   }
 
   /** Nothing is left to fail with the error of a `handle` that throws. */
@@ -199,19 +122,15 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
 
   #serveStale(frame: Frame, { key, expired }: Lookup, fault: Result): void {
     this.emit?.({ type: 'stale', reason: 'error', key, error: causeOf(fault) }, frame.call);
-    frame.outward({ ...this.#answer(expired as Entry, 'stale'), replaces: fault });
-  }
-
-  #answer({ value, storedAt, stale }: Entry, source: Source): Success {
-    return { ok: true, value, source: stale ? 'stale' : source, ageMs: Math.max(0, this.#shelf.now() - storedAt) };
+    frame.outward(answer(expired as Entry, 'stale', this.shelf.now(), fault));
   }
 
   #serveStored(frame: Frame<Lookup>, lookup: Lookup, entry: Entry | undefined, claim: Claim | undefined): void {
-    const running = this.#loads.get(lookup.id);
+    const running = this.loads.get(lookup.id);
     if (running && claim?.version !== undefined && claim.version !== running.version) {
       // Another process has deleted the entry since that load began, or may have.
       if (running.version === undefined) running.joinable = false;
-      else this.#loads.revoke(lookup.id);
+      else this.loads.revoke(lookup.id);
     }
     lookup.claim = claim;
     this.#serve(frame, lookup, entry);
@@ -221,15 +140,15 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
     const { key } = lookup;
     frame.branch.stopWaiting();
     const { call } = frame;
-    const age = entry ? this.#age(entry) : Infinity;
-    if (entry && age < 0) {
-      if (this.settings.sliding) this.#put(lookup, entry, true);
+    const now = entry ? this.shelf.now() : 0;
+    if (entry && now < entry.freshUntil) {
+      if (this.settings.sliding) this.put(lookup, entry, now, true);
       this.emit?.({ type: 'hit', key }, call);
-      frame.outward({ ...this.#answer(entry, 'cache'), cached: true });
-    } else if (entry && age < this.settings.staleWhileRevalidateMs) {
+      frame.outward(answer(entry, 'cache', now));
+    } else if (entry && now - entry.freshUntil < this.settings.staleWhileRevalidateMs) {
       const refresh = this.#startRefresh(frame, lookup);
       this.emit?.({ type: 'stale', reason: 'revalidate', key }, call);
-      frame.outward({ ...this.#answer(entry, 'stale'), cached: true });
+      frame.outward(answer(entry, 'stale', now));
       refresh?.start();
     } else {
       lookup.expired = entry;
@@ -240,23 +159,23 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
 
   #startRefresh(frame: Frame<Lookup>, lookup: Lookup): Load | undefined {
     const now = this.clock.now();
-    const running = this.#loads.get(lookup.id);
+    const running = this.loads.get(lookup.id);
     if (running && (running.joinable || now < (running.patienceEndsAt ?? now))) return undefined;
     lookup.load = new Load(frame, lookup.claim, now + Math.min(frame.branch.leftMs(false), REFRESH_PATIENCE_MS));
-    this.#loads.add(lookup.id, lookup.load, this.settings.maxEntries);
+    this.loads.add(lookup.id, lookup.load, this.settings.maxEntries);
     return lookup.load;
   }
 
   #load(frame: Frame<Lookup>, lookup: Lookup, alone = !!frame.call.sync): void {
     lookup.place = undefined;
-    const running = this.#loads.get(lookup.id);
+    const running = this.loads.get(lookup.id);
     if (frame.branch.cancelled) frame.outward(frame.branch.cancelled);
     else if (running?.joinable && !alone) {
       lookup.load = running;
       lookup.place = running.join(frame);
     } else {
       lookup.load = new Load(frame, lookup.claim);
-      this.#loads.add(lookup.id, lookup.load, this.settings.maxEntries);
+      this.loads.add(lookup.id, lookup.load, this.settings.maxEntries);
       lookup.load.start();
     }
   }
@@ -264,7 +183,7 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
   #loaded(frame: Frame<Lookup>, lookup: Lookup, load: Load, result: Result): void {
     const { id, key } = lookup;
     const counts = !load.branch.cancelled && !load.revoked;
-    const newest = this.#loads.remove(id, load);
+    const newest = this.loads.remove(id, load);
     const { handle } = this.settings;
     let [shared, own] = [result, result];
     // If user code throws on an answer, that answer has still replaced the old one.
@@ -272,15 +191,15 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
     try {
       const judges = handle && (result.ok || (counts && !result.final));
       const handled = judges ? decide(this.name, 'handle', handle, toOutcome(result)) : undefined;
-      if (result.ok && handled) shared = own = { ...result, fault: true };
+      if (result.ok && handled) shared = own = amended(result, { fault: true });
       if (!shared.ok || shared.fault) withdrawn = withdraws(shared, handled);
-      else if (counts) withdrawn = !this.#store(lookup, shared, newest);
+      else if (counts) withdrawn = !this.keep(lookup, shared, newest);
     } catch (error) {
       own = finalFailure(error);
     }
     if (counts && withdrawn) {
       load.revoked = true;
-      void this.#forget(id);
+      void this.forget(id);
     }
     load.finish(shared);
     if (frame.current) frame.branch.receive(own);
@@ -288,32 +207,6 @@ export class Cache extends SinglePolicy<AnyCacheOptions, typeof cacheDescription
       frame.absorb(own);
       this.emit?.({ type: 'refreshError', key, error: own.error }, frame.call);
     }
-  }
-
-  /** Says whether the value is one to keep. Only that of the `newest` load is kept. */
-  #store(lookup: Lookup, { value, source, ageMs = 0 }: Success, newest: boolean): boolean {
-    const { ttlMs, expiresAt, when } = this.settings;
-    if (!this.canStore(value) || (when && !decide(this.name, 'when', when, value))) return false;
-    if (!newest) return true;
-    const option = ttlMs ?? expiresAt;
-    const lifetime = typeof option === 'function' ? option(value) : option;
-    if (ttlMs === undefined) check(this.name, 'the result of expiresAt', lifetime, dateRule);
-    else check(this.name, 'the result of ttlMs', lifetime, nonNegative);
-    const leftMs = Number(lifetime) - (ttlMs === undefined ? this.clock.wallTime() : 0);
-    return this.#put(lookup, {
-      value,
-      ttlMs: leftMs,
-      storedAt: this.#shelf.now() - ageMs,
-      ...(source === 'stale' && { stale: true }),
-    });
-  }
-
-  #put({ id, claim }: Lookup, given: Omit<Entry, 'freshUntil'>, renewal?: boolean): boolean {
-    const { ttlMs } = given;
-    const keepMs = ttlMs + Math.max(this.settings.staleIfErrorMs, this.settings.staleWhileRevalidateMs);
-    const entry = { ...given, freshUntil: this.#shelf.now() + ttlMs };
-    if (keepMs > 0) this.#shelf.set(id, entry, keepMs, claim, renewal);
-    return keepMs > 0;
   }
 }
 

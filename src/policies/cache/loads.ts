@@ -20,7 +20,7 @@ export class Load {
   /** The entry's version in a store when the load began. */
   readonly version: string | undefined;
   readonly hold: { cancel(): void } | undefined;
-  readonly #joiners = new List<() => void>();
+  #joiners: List<() => void> | undefined;
   readonly #context = captureContext();
   #callers = 1;
   #result: Result | undefined;
@@ -41,6 +41,7 @@ export class Load {
 
   join(frame: Frame): Place<() => void> {
     this.#callers++;
+    this.#joiners ??= new List();
     return this.#joiners.add(continuation(() => frame.current && frame.branch.receive(this.#result as Result)));
   }
 
@@ -66,8 +67,9 @@ export class Load {
   }
 
   finish(result: Result): void {
-    this.#result = result.ok && !result.fault ? { source: 'cache', ageMs: 0, ...result, cached: true } : result;
-    for (let place = this.#joiners.first; place; place = place.next) place.value();
+    const shares = this.#joiners && result.ok && !result.fault;
+    this.#result = shares ? { source: 'cache', ageMs: 0, ...result, cached: true } : result;
+    for (let place = this.#joiners?.first; place; place = place.next) place.value();
     this.#letGo?.();
   }
 

@@ -6,7 +6,7 @@ export interface Entry {
   /** The lifetime that a sliding hit restarts. */
   readonly ttlMs: number;
   /** It was stale already in the cache that it came from. */
-  readonly stale?: true;
+  readonly stale?: boolean | undefined;
   /** When the value was stored. This and `freshUntil` are on the clock of whatever keeps the entry. */
   readonly storedAt: number;
   readonly freshUntil: number;

@@ -4,7 +4,8 @@ import { type Subject, subjectOf } from '../../engine/errand.js';
 import { RateLimitError } from '../../engine/errors.js';
 import { asksForLess, type Judgement } from '../../engine/fault.js';
 import type { Frame } from '../../engine/frame.js';
-import { type Failure, failure, type Result } from '../../engine/result.js';
+import { combine } from '../../engine/options.js';
+import { amended, type Failure, failure, type Result } from '../../engine/result.js';
 import { callback, type Rules } from '../../engine/rules.js';
 import { RecentMap } from '../../engine/runtime/recent-map.js';
 import { SinglePolicy } from '../../engine/single-policy.js';
@@ -141,7 +142,7 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     else if (frame.branch.cancelled || (!result.ok && result.by) || result.judged?.paced) frame.outward(result);
     else if (result.judged && asksForLess(result.judged) && !isPassedOn(result)) {
       const paced = this.#refused(frame.call, ticket, result.judged);
-      frame.outward({ ...result, judged: { ...result.judged, paced } });
+      frame.outward(amended(result, { judged: combine(result.judged, { paced }) }));
     } else {
       if (this.#lanes.size > 0 && (result.ok ? !result.fault : result.judged?.kind === 'caller'))
         this.#accepted(frame.call, ticket);

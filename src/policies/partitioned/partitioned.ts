@@ -2,14 +2,14 @@ import { asPolicy, type BasePolicy, wiring } from '../../engine/base-policy.js';
 import type { Description, Fields, Traits } from '../../engine/description.js';
 import type { Hooks, OverflowEvent } from '../../engine/events.js';
 import type { Frame } from '../../engine/frame.js';
-import { routeThrough } from '../../engine/layer.js';
+import { type Route, routeThrough } from '../../engine/layer.js';
 import { disposable } from '../../engine/listeners.js';
 import { check } from '../../engine/options.js';
 import type { Result } from '../../engine/result.js';
 import { callback, count, keyRule, optional } from '../../engine/rules.js';
 import { RecentMap } from '../../engine/runtime/recent-map.js';
 import { every } from '../../engine/runtime/ticker.js';
-import { type Fit, type Member, SinglePolicy, traitsOf } from '../../engine/single-policy.js';
+import { type Fit, type Member, SinglePolicy } from '../../engine/single-policy.js';
 import { refuseIfWaits } from '../../engine/sync-call.js';
 import type {
   AcceptsOf,
@@ -69,7 +69,18 @@ interface Tenant {
   /** What calls go through. It differs from `members` where live settings have turned one off or added one. */
   active: readonly Member[];
   wiring: number;
+  /** Through `active`, and on to the `rest` that the last call had ahead of it. */
+  route: Route | undefined;
+  rest: Route | undefined;
   calls: number;
+}
+
+function routeOf(tenant: Tenant, rest: Route | undefined): Route | undefined {
+  if (!tenant.route || tenant.rest !== rest) {
+    tenant.route = routeThrough(tenant.active, rest);
+    tenant.rest = rest;
+  }
+  return tenant.route;
 }
 
 export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields, Tenant> implements Metered {
@@ -132,7 +143,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     const { partition } = frame.call.options;
     const tenant = this.#tenantOf(partition);
     if (tenant.wiring !== wiring) this.#fit(tenant);
-    const route = routeThrough(tenant.active, frame.route.next);
+    const route = routeOf(tenant, frame.route.next);
     if (frame.call.sync) refuseIfWaits(route);
     if (partition !== undefined && tenant === this.#overflow)
       this.emit?.({ type: 'overflow', partition: String(partition) }, frame.call);
@@ -195,15 +206,16 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     for (const member of members) {
       this.#memberships.join(member, partition);
       if (isDebtor(member)) member.heir = undefined;
-      this.#remembers ||= !traitsOf(member).forgets;
+      this.#remembers ||= !member.forgets;
     }
-    const tenant = { policy: built, members, active: members, wiring, calls: 0 };
+    const tenant = { policy: built, members, active: members, wiring, route: undefined, rest: undefined, calls: 0 };
     if (this.#fits.size > 0) this.#fit(tenant);
     return tenant;
   }
 
   #fit(tenant: Tenant): void {
     tenant.wiring = wiring;
+    tenant.route = undefined;
     tenant.active = [...this.#fits.values()].reduce((members, each) => each(members), tenant.policy.members);
   }
 

@@ -93,8 +93,8 @@ export const rateLimitDescription: Description<RateLimitOptions, typeof fields> 
     summary: limitsOf(settings).map(summaryOf).join(' and '),
     waitMs: settings.maxWaitMs,
     paces: true,
-    forgets: true,
   }),
+  forgets: true,
 };
 
 export const amountOf = (limit: Limit, cost: number): number => (limit.countsCalls ? 1 : cost);

@@ -100,7 +100,7 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
     const { cost = 1 } = frame.call.options;
     const { maxWaitMs } = this.settings;
     const quota = this.#quota;
-    check(this.name, 'cost', cost, finiteNonNegative);
+    if (cost !== 1) check(this.name, 'cost', cost, finiteNonNegative);
     const barredBy = tooSmall(quota.limits, cost);
     if (barredBy) {
       this.#refuse(frame, barredBy, cost, Infinity);

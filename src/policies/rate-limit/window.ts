@@ -3,18 +3,20 @@ import type { Meter } from './meter.js';
 /** Calls less than this part of a period apart share an entry. That bounds the log, and costs at most 0.5% of the rate. */
 export const SLOTS = 200;
 
-/** What was taken between two moments. All of it counts until a period after the second. */
-interface Entry {
-  from: number;
-  last: number;
-  amount: number;
-}
+// An entry is the amount that was taken between two moments. All of it counts until a period after the second. It is
+// three numbers in a row: an object would take four times the room, in each of many partitions.
+const FROM = 0;
+const LAST = 1;
+const AMOUNT = 2;
+const ENTRY = 3;
 
 /** The arithmetic of a strict quota: what is taken counts for one period, and then comes back. */
 export class Window implements Meter {
   size: number;
   #spanMs: number;
-  #log: Entry[] = [];
+  #log: number[] = [];
+  /** Where the oldest entry that has not expired begins. */
+  #first = 0;
   #used = 0;
   #seenAt = -Infinity;
 
@@ -26,8 +28,7 @@ export class Window implements Meter {
   tokens(now: number): number {
     if (now < this.#seenAt) this.#rewind(this.#seenAt - now);
     this.#seenAt = now;
-    const oldest = this.#log[0];
-    if (oldest && oldest.last + this.#spanMs <= now) this.#keep(({ last }) => last + this.#spanMs > now);
+    while (this.#first < this.#log.length && this.#endOf(this.#first) <= now) this.#expireOldest();
     return this.size - this.#used;
   }
 
@@ -36,15 +37,15 @@ export class Window implements Meter {
     // Without the margin, ten costs of 0.1 might not fit into 1.
     let missing = Math.min(amount, this.size) - this.tokens(now) - this.size * 1e-12;
     if (!(missing > 0)) return 0;
-    for (const entry of this.#log) {
-      missing -= entry.amount;
-      if (missing <= 0) return entry.last + this.#spanMs - now;
+    for (let entry = this.#first; entry < this.#log.length; entry += ENTRY) {
+      missing -= this.#at(entry + AMOUNT);
+      if (missing <= 0) return this.#endOf(entry) - now;
     }
     return this.fullAt(now) - now;
   }
 
   fullAt(now: number): number {
-    return Math.max(now, (this.#log.at(-1)?.last ?? -Infinity) + this.#spanMs);
+    return this.#log.length > 0 ? Math.max(now, this.#endOf(this.#log.length - ENTRY)) : now;
   }
 
   /** An amount above the size, as a call is at a rate under 1, counts for as many periods as it is worth. */
@@ -60,30 +61,32 @@ export class Window implements Meter {
 
   /** Only into the entry that it was taken in. Once that has expired, a refund would be counted twice. */
   giveBack(amount: number, takenAt: number): void {
-    const entry = this.#log.findLast(({ from }) => from <= takenAt);
-    if (!entry || entry.last < takenAt) return;
-    entry.amount -= amount;
-    this.#used -= amount;
-    if (entry.amount <= 0) this.#keep((each) => each !== entry);
+    let entry = this.#log.length - ENTRY;
+    while (entry >= this.#first && this.#at(entry + FROM) > takenAt) entry -= ENTRY;
+    if (entry < this.#first || this.#at(entry + LAST) < takenAt) return;
+    this.#add(entry, -amount);
+    if (this.#at(entry + AMOUNT) > 0) return;
+    this.#log.splice(entry, ENTRY);
+    this.#tidy();
   }
 
   debts(now: number, parts: number): number[] {
     this.tokens(now);
     const debts: number[] = [];
     let previous: number | undefined;
-    for (const { last, amount } of this.#log) {
+    for (let entry = this.#first; entry < this.#log.length; entry += ENTRY) {
+      const last = this.#at(entry + LAST);
       // On a fixed grid, so that a debt moves no further however often it is noted and taken on again.
       const part = parts < Infinity ? Math.floor((last * parts) / this.#spanMs) : last;
       const merged = part === previous ? (debts.splice(-2)[1] as number) : 0;
-      debts.push(last, amount + merged);
+      debts.push(last, this.#at(entry + AMOUNT) + merged);
       previous = part;
     }
     return debts;
   }
 
   owe(amount: number, takenAt: number): void {
-    this.#log.push({ from: takenAt, last: takenAt, amount });
-    this.#used += amount;
+    this.#open(takenAt, takenAt, amount);
   }
 
   resize(size: number, spanMs: number, now: number): void {
@@ -92,30 +95,55 @@ export class Window implements Meter {
     this.#spanMs = spanMs;
   }
 
-  #book(amount: number, now: number, last: number): void {
-    if (amount === 0 || this.size === Infinity) return;
-    const log = this.#log;
-    const newest = log.length > 0 ? log[log.length - 1] : undefined;
-    this.#used += amount;
-    if (newest && (now <= newest.last || now - newest.from < this.#spanMs / SLOTS)) {
-      newest.amount += amount;
-      if (last > newest.last) newest.last = last;
-    } else if (newest) log.push({ from: now, last, amount });
-    // A push would leave room for sixteen more, in each of many partitions.
-    else this.#log = [{ from: now, last, amount }];
+  #at(index: number): number {
+    return this.#log[index] as number;
   }
 
-  /** Adds up anew, so that no rounding error outlives its entry. */
-  #keep(test: (entry: Entry) => boolean): void {
-    this.#log = this.#log.filter(test);
-    this.#used = this.#log.reduce((sum, { amount }) => sum + amount, 0);
+  #endOf(entry: number): number {
+    return this.#at(entry + LAST) + this.#spanMs;
+  }
+
+  #book(amount: number, now: number, last: number): void {
+    if (amount === 0 || this.size === Infinity) return;
+    const newest = this.#log.length - ENTRY;
+    if (newest >= 0 && (now <= this.#at(newest + LAST) || now - this.#at(newest + FROM) < this.#spanMs / SLOTS)) {
+      this.#add(newest, amount);
+      if (last > this.#at(newest + LAST)) this.#log[newest + LAST] = last;
+    } else this.#open(now, last, amount);
+  }
+
+  #open(from: number, last: number, amount: number): void {
+    this.#used += amount;
+    if (this.#log.length > 0) this.#log.push(from, last, amount);
+    // A push would leave room for sixteen more.
+    else this.#log = [from, last, amount];
+  }
+
+  #add(entry: number, amount: number): void {
+    this.#log[entry + AMOUNT] = this.#at(entry + AMOUNT) + amount;
+    this.#used += amount;
+  }
+
+  #expireOldest(): void {
+    const amount = this.#at(this.#first + AMOUNT);
+    const exact = Number.isSafeInteger(amount) && Number.isSafeInteger(this.#used);
+    this.#first += ENTRY;
+    if (exact && 4 * this.#first < this.#log.length) this.#used -= amount;
+    else this.#tidy();
+  }
+
+  /** Drops what has expired, and adds up anew, so that no rounding error outlives its entry. */
+  #tidy(): void {
+    const log = this.#log;
+    let used = 0;
+    log.splice(0, this.#first);
+    for (let entry = 0; entry < log.length; entry += ENTRY) used += this.#at(entry + AMOUNT);
+    this.#first = 0;
+    this.#used = used;
   }
 
   /** Time runs backwards only when a test swaps its clock. */
   #rewind(ms: number): void {
-    for (const entry of this.#log) {
-      entry.from -= ms;
-      entry.last -= ms;
-    }
+    this.#log = this.#log.map((number, index) => (index % ENTRY === AMOUNT ? number : number - ms));
   }
 }
