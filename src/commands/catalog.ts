@@ -4,7 +4,7 @@ import { ConfigError } from '../settings/config-error.js';
 import { sameSettings } from '../settings/layers.js';
 import { resolveCommand, resolvePool } from '../settings/resolve.js';
 import { keptSection, newSection, type Section } from '../settings/section.js';
-import { type Scope, type Source, Sources } from '../settings/sources.js';
+import { type Reach, type Scope, type Source, Sources } from '../settings/sources.js';
 import { type Claim, refuseConflicts, refuseIncomplete } from './claim.js';
 import { Hub } from './hub.js';
 import { Pool } from './pool.js';
@@ -81,7 +81,7 @@ export class Catalog {
 
   /**
    * Works out what a source would change, and gives the function that makes the change.
-   * @throws {ConfigError} If it would leave a command with invalid settings.
+   * @throws {ConfigError} If it would leave a command or a watched policy with invalid settings.
    */
   prepare(source: Source): () => void {
     const sources = this.sources.with(source);
@@ -91,6 +91,9 @@ export class Catalog {
       if (fresh) throw new ConfigError(`${source.name}: ${fresh.message}`, fresh.path);
       return { stack, settings, problems };
     });
+    const changes = [...this.watched.values()].flatMap((watched) => watched.prepare(sources) ?? []);
+    const conflict = changes.find((change) => change.conflict)?.conflict;
+    if (conflict) throw new ConfigError(`${source.name}: ${conflict.message}`, conflict.path);
     return () => {
       this.sources = sources;
       const changed = new Set<Pool>();
@@ -103,6 +106,7 @@ export class Catalog {
         stack.problems = problems.map(({ message }) => message);
         if (changed.has(stack.pool) || !sameSettings(stack.settings, settings)) stack.apply(settings);
       }
+      for (const change of changes) change.apply();
     };
   }
 
@@ -118,10 +122,12 @@ export class Catalog {
     await Promise.all(Array.from(this.pools.values(), ({ threads }) => threads?.close()));
   }
 
-  /** A watched policy has statistics and breakers, but takes no settings. */
-  namesIn(scope: Scope, withWatched = true): Set<string> {
+  namesIn(scope: Scope, reach: Reach = 'all'): Set<string> {
     if (scope === 'pools') return new Set(this.pools.keys());
-    const all = [...this.stacks.values(), ...(withWatched ? this.watched.values() : [])];
+    const watched = [...this.watched.values()].filter(
+      (each) => scope !== 'groups' || reach === 'all' || each.groupSettings,
+    );
+    const all = reach === 'watched' ? watched : [...this.stacks.values(), ...watched];
     return new Set(all.map(({ monitor }) => (scope === 'groups' ? monitor.group : monitor.name)));
   }
 

@@ -8,6 +8,7 @@ export type { PoolSettings } from '../settings/pool-settings.js';
 export type { SettingEntry } from '../settings/resolve.js';
 export type { Unmatched } from '../settings/sources.js';
 export type { Configuration, LayerName, Setting, SettingsReport } from '../settings/types.js';
+export type { MemberSettings, WatchedSettings } from '../settings/watched/sections.js';
 export type { Alert } from './alerts/alert.js';
 export type { Health, HealthOptions } from './alerts/health.js';
 export type { Classification, Classify } from './classify/classify.js';

@@ -16,6 +16,7 @@ import {
 import { type DocumentRule, refusing, settingsSection } from './read.js';
 import { fromText } from './scalars.js';
 
+/** The condition under which an alert fires, and where to send it. */
 export interface AlertRule {
   readonly when: 'circuitOpen' | 'errorRate' | 'userErrorRate' | 'fallbackRate' | 'p99' | 'poolSaturation';
   /** A share from 0 to 1, or milliseconds for `p99`. `circuitOpen` takes none. */

@@ -55,6 +55,7 @@ type OtherParts = {
     | undefined;
 };
 
+/** The faults to inject into a command, and when to stop. */
 export interface ChaosSettings {
   /** When it stops: an ISO date with its zone, or milliseconds since 1970. Nothing is injected without one. */
   readonly expiresAt?: Date | string | number | undefined;
@@ -75,12 +76,12 @@ export interface ChaosSettings {
 /** What can be changed while a command runs. Functions among a policy's options can only be given in code. */
 export interface CommandSettings<T = unknown> extends OtherParts {
   /**
-   * For one attempt, its waits for pacing and the pool included. See [time limits](docs/configuration.md#time-limits).
+   * The time limit of one attempt, including its waits for pacing and the pool. See [time limits](docs/configuration.md#time-limits).
    */
   readonly timeoutMs?: number | undefined;
-  /** For all attempts and the waits between them. Fallbacks are outside it. */
+  /** The time limit of all attempts and the waits between them. Fallbacks are outside it. */
   readonly totalTimeoutMs?: number | undefined;
-  /** For each item of a stream after the first. */
+  /** The time limit of each item of a stream after the first. */
   readonly idleMs?: number | undefined;
   /** The options of [circuitBreaker](docs/policies/circuit-breaker.md). Without thresholds it tunes itself. */
   readonly breaker?: true | Part<CircuitBreakerOptions<T>, Shareable> | undefined;
@@ -113,7 +114,7 @@ export interface CommandSettings<T = unknown> extends OtherParts {
   readonly fallbackMaxConcurrent?: number | undefined;
   /** With `false`, faults reach the caller. */
   readonly fallbackEnabled?: boolean | undefined;
-  /** For calls that give none. */
+  /** The priority of calls that do not give their own. */
   readonly priority?: Priority | undefined;
   /** Calls below this priority [go straight to their fallbacks](docs/commands.md#degrading-on-purpose). */
   readonly shedBelow?: Priority | 'none' | undefined;
@@ -124,7 +125,7 @@ export interface CommandSettings<T = unknown> extends OtherParts {
 }
 
 /** Without the options that only code can give. */
-type DataOnly<Setting> = Setting extends object
+export type DataOnly<Setting> = Setting extends object
   ? {
       [Name in keyof Setting as NonNullable<Setting[Name]> extends CacheStore | ((...args: never) => unknown)
         ? never
@@ -141,7 +142,7 @@ export type LayerSettings = Omit<CommandSettings, PartName> & {
 const budget = either(budgetRule, switchable(settingsSection(budgetFields)));
 
 /** A layer may also give only some options of an entry that a weaker layer describes. */
-const layered = (fields: Rules): Rules =>
+export const layered = (fields: Rules): Rules =>
   Object.fromEntries(
     Object.entries(partial(fields)).map(([name, field]) => [
       name,
@@ -172,6 +173,13 @@ export const chaosFields = {
 
 export const chaosWithDefaults = (chaos: ChaosSettings): Resolved<ChaosSettings, typeof chaosFields> =>
   withDefaults(chaosFields, chaos);
+
+/** The options of the gate that these settings ask for, if they ask for one. */
+export const gateFor = ({ force, shedBelow }: Pick<CommandSettings, 'force' | 'shedBelow'>): object | false =>
+  (force === 'open' || shedBelow !== 'none') && {
+    open: force === 'open',
+    shedBelow: shedBelow === 'none' ? 'low' : shedBelow,
+  };
 
 export const commandFields = {
   timeoutMs: optional(span, 10_000),

@@ -4,6 +4,7 @@ import { count, either, flag, oneOf, optional, wait } from '../engine/rules.js';
 import { host } from '../engine/runtime/host.js';
 import { LONGEST_QUEUE } from '../policies/backlog/backlog.js';
 
+/** The settings of a pool, which limits how many calls its commands run at once. */
 export interface PoolSettings {
   /**
    * Calls that may run at once, or `'adaptive'` to [find the limit](docs/policies/adaptive-limit.md). In a `shared`

@@ -127,6 +127,13 @@ export function resolveCommand(identity: Identity, sources: Sources): Resolution
     if (sources.sets(name, setting))
       problems.push(new ConfigError(`${path} has no effect on this command; set it on the group ${group}`, path));
   }
+  for (const setting of children.keys()) {
+    if (Object.hasOwn(commandFields, setting)) continue;
+    children.delete(setting);
+    const path = `commands.${name}.${setting}`;
+    if (sources.sets(name, setting))
+      problems.push(new ConfigError(`${path} is only for a watched policy, and ${name} is a command`, path));
+  }
   for (const [setting, node] of children) {
     const problem = node.value === undefined && problemOf(name, setting, plainValue(node));
     if (!problem) continue;
@@ -155,6 +162,7 @@ export function resolvePool(name: string, code: Section, sources: Sources): Node
   ]);
 }
 
+/** One setting of a command, with its value and where the value came from. */
 export interface SettingEntry extends Omit<Origin, 'preset'> {
   /** Such as `timeoutMs`, `breaker`, `breaker.breakMs` or `pool.maxQueue`. */
   readonly path: string;
@@ -162,29 +170,31 @@ export interface SettingEntry extends Omit<Origin, 'preset'> {
 }
 
 /** The options that a policy takes from its own defaults, as far as they have a meaning beside the given ones. */
-function inheritedOptions(name: string, given: PartOptions, selfTuning: boolean): PartOptions {
+function inheritedOptions(name: string, given: PartOptions, parent: Node): PartOptions {
   const row = rowOf(name);
   if (!row) return {};
   const { fields, exclusive, implied } = row.description;
   const defaults = mergeOptions(withDefaults(fields, {}), given, exclusive);
-  const budget = fields.budget && { budget: selfTuning ? { ...GENEROUS } : withDefaults(budgetFields, {}) };
-  const all = { ...(implied?.(given as never, defaults) ?? defaults), ...row.defaults, ...budget };
-  return Object.fromEntries(Object.entries(all).filter(([option, value]) => value !== undefined && !(option in given)));
+  const budget = fields.budget && {
+    budget: tunesItsBudget(parent.children?.get('retry')) ? { ...GENEROUS } : withDefaults(budgetFields, {}),
+  };
+  return { ...(implied?.(given as never, defaults) ?? defaults), ...row.defaults, ...budget };
 }
 
 /** Every value under a node, sections first and then what is in them. */
-export function entriesOf(node: Node, prefix = ''): SettingEntry[] {
-  const selfTuning = tunesItsBudget(node.children?.get('retry'));
+export function entriesOf(node: Node, prefix = '', defaultsOf = inheritedOptions): SettingEntry[] {
   return [...(node.children ?? [])].flatMap(([name, child]): SettingEntry[] => {
     const path = prefix + name;
     const { preset: _, ...origin } = child.origin;
     if (child.value !== undefined) return [{ path, value: child.value, ...origin }];
     const given = plainValue(child) as PartOptions;
-    const inherited = inheritedOptions(path, given, selfTuning);
+    const inherited = Object.entries(defaultsOf(path, given, node)).filter(
+      ([option, value]) => value !== undefined && !(option in given),
+    );
     return [
-      { path, value: { ...inherited, ...given }, ...origin },
-      ...entriesOf(child, `${path}.`),
-      ...Object.entries(inherited).map(([option, value]) => ({
+      { path, value: { ...Object.fromEntries(inherited), ...given }, ...origin },
+      ...entriesOf(child, `${path}.`, defaultsOf),
+      ...inherited.map(([option, value]) => ({
         path: `${path}.${option}`,
         value,
         from: 'built-in' as const,

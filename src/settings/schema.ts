@@ -6,10 +6,11 @@ import { poolFields } from './pool-settings.js';
 import { dataOnly, named, read, settingsSection } from './read.js';
 import type { Section } from './section.js';
 import type { Configuration } from './types.js';
+import { watchedFields } from './watched/sections.js';
 
 export const versionRule: Rule = { ...count(1, 1), expected: '1, the only format that this release reads' };
 
-const command = settingsSection(commandFields);
+const command = settingsSection({ ...commandFields, ...watchedFields });
 const pool = settingsSection(poolFields);
 
 export const configurationRule: Rule = /* @__PURE__ */ dataOnly(

@@ -1,4 +1,5 @@
 import type { AlertRule } from './alert-rules.js';
+import { commandFields } from './command-settings.js';
 import type { SettingsLayer } from './layers.js';
 import { fold, nearest } from './names.js';
 import type { Document } from './schema.js';
@@ -26,6 +27,12 @@ export interface Unmatched {
   readonly nearest?: string | undefined;
 }
 
+/**
+ * Whose names are meant: those of everything in a registry, of all that a document's settings reach, or of just the
+ * watched policies among those.
+ */
+export type Reach = 'all' | 'configured' | 'watched';
+
 /** Finding the nearest name costs a pass over all names, which is worth it for a few typos only. */
 const MAX_SUGGESTIONS = 20;
 
@@ -35,12 +42,23 @@ function entryOf({ document, looseNames }: Source, scope: Scope, name: string): 
   return Object.entries(entries).find(([key]) => fold(key) === fold(name))?.[1];
 }
 
-/** The names in a scope that a document's settings or alert rules refer to, each with its path. */
-function mentionsIn(document: Document, scope: Scope, inAlerts: boolean): [name: string, path: string][] {
-  if (!inAlerts) return Object.keys(document[scope] ?? {}).map((name) => [name, `${scope}.${name}`]);
-  return Object.entries(document.alerts ?? {}).flatMap(([alert, rule]): [string, string][] => {
-    const name = rule[scope.slice(0, -1)];
-    return typeof name === 'string' ? [[name, `alerts.${alert}`]] : [];
+type Mention = readonly [name: string, path: string, reach: Reach];
+
+/** The names in a scope that a source's settings or alert rules refer to. */
+function mentionsIn({ document, override }: Source, scope: Scope, inAlerts: boolean): Mention[] {
+  if (inAlerts) {
+    return Object.entries(document.alerts ?? {}).flatMap(([alert, rule]): Mention[] => {
+      const name = rule[scope.slice(0, -1)];
+      return typeof name === 'string' ? [[name, `alerts.${alert}`, 'all']] : [];
+    });
+  }
+  return Object.entries(document[scope] ?? {}).flatMap(([name, entry]): Mention[] => {
+    const path = `${scope}.${name}`;
+    const forWatched = scope === 'groups' ? Object.keys(entry).filter((setting) => !(setting in commandFields)) : [];
+    return [
+      [name, path, override ? 'all' : 'configured'],
+      ...forWatched.map((setting): Mention => [name, `${path}.${setting}`, 'watched']),
+    ];
   });
 }
 
@@ -69,10 +87,15 @@ export class Sources {
     const layers = (override: boolean): SettingsLayer[] => [
       ...this.#layers(override, 'defaults', defaults, broadLocks),
       ...(override ? [] : code),
-      ...this.#layers(override, 'group', (source) => entryOf(source, 'groups', group), broadLocks),
-      ...this.#layers(override, 'command', (source) => entryOf(source, 'commands', name), code.at(-1)?.locked),
+      ...this.entryLayers('groups', group, override, broadLocks),
+      ...this.entryLayers('commands', name, override, code.at(-1)?.locked),
     ];
     return [...layers(false), ...layers(true)];
+  }
+
+  /** What the operators' sources, or the others, have under one name. Weakest first. */
+  entryLayers(scope: Scope, name: string, override: boolean, locked?: readonly string[]): SettingsLayer[] {
+    return this.#layers(override, scope.slice(0, -1) as LayerName, (source) => entryOf(source, scope, name), locked);
   }
 
   /** Whether an entry for this very command has the setting. */
@@ -84,7 +107,7 @@ export class Sources {
     const layers = (override: boolean): SettingsLayer[] => [
       ...this.#layers(override, 'defaults', ({ document }) => document.defaults?.pool as Section | undefined),
       ...(override ? [] : [code]),
-      ...this.#layers(override, 'pool', (source) => entryOf(source, 'pools', name)),
+      ...this.entryLayers('pools', name, override),
     ];
     return [...layers(false), ...layers(true)];
   }
@@ -94,13 +117,15 @@ export class Sources {
     return newSection(...this.all.map(({ document }) => document.alerts ?? {})) as Record<string, AlertRule>;
   }
 
-  unmatched(inUse: (scope: Scope, withWatched: boolean) => ReadonlySet<string>): Unmatched[] {
+  unmatched(inUse: (scope: Scope, reach: Reach) => ReadonlySet<string>): Unmatched[] {
     const found: Unmatched[] = [];
     const seek = (scope: Scope, forAlerts: boolean): void => {
-      let names: ReadonlySet<string> | undefined;
-      for (const { name: source, document, looseNames } of this.all) {
-        for (const [name, path] of mentionsIn(document, scope, forAlerts)) {
-          names ??= inUse(scope, forAlerts);
+      const known: Partial<Record<Reach, ReadonlySet<string>>> = {};
+      for (const each of this.all) {
+        const { name: source, looseNames } = each;
+        for (const [name, path, reach] of mentionsIn(each, scope, forAlerts)) {
+          known[reach] ??= inUse(scope, reach);
+          const names = known[reach];
           const loose = looseNames && !forAlerts;
           if (names.has(name) || (loose && [...names].some((each) => fold(each) === fold(name)))) continue;
           found.push({ source, path, nearest: found.length < MAX_SUGGESTIONS ? nearest(name, [...names]) : undefined });

@@ -1,7 +1,9 @@
 import type { AlertRule } from './alert-rules.js';
 import type { CommandSettings, LayerSettings } from './command-settings.js';
 import type { PoolSettings } from './pool-settings.js';
+import type { WatchedSettings } from './watched/sections.js';
 
+/** Settings for a registry, as `registry.configure` takes them and a configuration file contains them. */
 export interface Configuration {
   readonly $schema?: string | undefined;
   /** The format of the document. Default: 1, the only one. */
@@ -9,9 +11,9 @@ export interface Configuration {
   /** For every command and pool. Weaker than code. */
   readonly defaults?: (LayerSettings & { readonly pool?: PoolSettings | undefined }) | undefined;
   /** By group name. Stronger than code. */
-  readonly groups?: Readonly<Record<string, LayerSettings>> | undefined;
-  /** By command name. Stronger than groups. */
-  readonly commands?: Readonly<Record<string, LayerSettings>> | undefined;
+  readonly groups?: Readonly<Record<string, LayerSettings & WatchedSettings>> | undefined;
+  /** By the name of a command or a watched policy. Stronger than groups. */
+  readonly commands?: Readonly<Record<string, LayerSettings & WatchedSettings>> | undefined;
   /** By pool name. Stronger than code. */
   readonly pools?: Readonly<Record<string, PoolSettings>> | undefined;
   /** By a name of your choosing. */
@@ -21,6 +23,7 @@ export interface Configuration {
 /** Weakest first. A pool has `pool` in place of `group` and `command`. */
 export type LayerName = 'built-in' | 'defaults' | 'code' | 'group' | 'command' | 'pool' | 'override';
 
+/** The value of a setting, and the layer that it came from. */
 export interface Setting<Value = unknown> {
   readonly value: Value;
   readonly from: LayerName;

@@ -5,6 +5,7 @@ import type { Target } from '../../settings/overrides.js';
 import type { PoolSettings } from '../../settings/pool-settings.js';
 import type { Unmatched } from '../../settings/sources.js';
 import type { Configuration, SettingsReport } from '../../settings/types.js';
+import type { WatchedSettings } from '../../settings/watched/sections.js';
 import type { Health, HealthOptions } from '../alerts/health.js';
 import type { RegistryEvent } from '../events.js';
 import type { Snapshot } from '../stats/snapshot.js';
@@ -33,6 +34,11 @@ export interface WatchOptions {
   readonly name?: string | undefined;
   /** Default: the name. */
   readonly group?: string | undefined;
+  /**
+   * Whether it takes all the settings of its group. Otherwise those are left to the group's commands, except for an
+   * override of `force` or `shedBelow`. Default: false.
+   */
+  readonly groupSettings?: boolean | undefined;
 }
 
 /** Holds commands by name, with their settings and statistics. */
@@ -51,7 +57,7 @@ export interface Registry {
 
   /** Sets something as an operator: above every source and layer, until it is undone. */
   override(target: { readonly pool: string }, settings: PoolSettings): ConfigureResult;
-  override(target: Target & { readonly pool?: never }, settings: LayerSettings): ConfigureResult;
+  override(target: Target & { readonly pool?: never }, settings: LayerSettings & WatchedSettings): ConfigureResult;
   /** Takes back one override, such as `'force'` or `'breaker.breakMs'`, or all of a target's. */
   undo(target: Target, setting?: string): void;
   /** Closes the breakers of a target and makes them forget past calls. */
@@ -65,13 +71,16 @@ export interface Registry {
     listener: (event: RegistryEvent & { readonly type: Type }) => unknown,
   ): Unsubscribe;
 
-  /** Gives a plain policy a command's statistics, alerts and place on the dashboard, and returns it. */
+  /** Gives a plain policy a command's live settings, statistics, alerts and place on the dashboard, and returns it. */
   watch<P extends AnyPolicy>(policy: P, options?: WatchOptions): P;
   /** Puts a policy such as `loadShed()` before every command, inside its fallbacks and cache. */
   shedWith(policy: AnyPolicy): Unsubscribe;
   /** Lets the `chaos` setting take effect. */
   allowChaos(): void;
-  /** Forgets a command or a watched policy, and says whether there was one. It can still be called, with its last settings. */
+  /**
+   * Forgets a command or a watched policy, and says whether there was one. Both can still be called: a command with its
+   * last settings, and a policy as its code gives it.
+   */
   remove(name: string): boolean;
   /**
    * Refuses new calls with an `OverloadError`, lets running ones end, and cancels those that outlast `graceMs`.

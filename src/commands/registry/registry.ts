@@ -65,7 +65,9 @@ export class CommandRegistry implements Registry {
   }
 
   settings(command: string): SettingsReport {
-    const entries = settingsOf(this.catalog, this.catalog.stacks.get(command) ?? unknownName(this.catalog, command));
+    const entries =
+      this.catalog.watched.get(command)?.entries ??
+      settingsOf(this.catalog, this.catalog.stacks.get(command) ?? unknownName(this.catalog, command));
     return Object.fromEntries(entries.map(({ path, value, from }) => [path, { value, from }])) as SettingsReport;
   }
 
@@ -112,9 +114,6 @@ export class CommandRegistry implements Registry {
   }
 
   act(action: Action): void {
-    const [scope, name = ''] = locate(action.target);
-    if (action.action === 'set' && scope === 'commands' && this.catalog.watched.has(name))
-      unknownName(this.catalog, name);
     if (action.action !== 'reset')
       this.setOverrides(OPERATOR, overridesAfter(this.#overrides.get(OPERATOR) ?? [], action));
     this.acted(action, OPERATOR);
@@ -141,15 +140,15 @@ export class CommandRegistry implements Registry {
   }
 
   watch<P extends AnyPolicy>(policy: P, options: WatchOptions = {}): P {
-    checkOptions('watch', options, { name: text, group: text });
+    checkOptions('watch', options, { name: text, group: text, groupSettings: flag });
     const inner = asPolicy('watch', 'the first argument', policy);
-    const { name = inner.name, group = name } = options;
+    const { name = inner.name, group = name, groupSettings = false } = options;
     const { stacks, watched } = this.catalog;
     if (watched.get(name)?.policy === inner) return policy;
     if (stacks.has(name) || watched.has(name))
       throw new TypeError(`watch: the name "${name}" is taken; give the policy another`);
     if (inner.surrounded) throw new TypeError(`watch: "${inner.name}" is already being watched`);
-    watched.set(name, new Watched(this.hub, inner, name, group));
+    watched.set(name, new Watched(this.hub, inner, { name, group, groupSettings }, this.catalog.sources));
     return policy;
   }
 

@@ -2,7 +2,6 @@
 
 import type { Layer } from '../../engine/layer.js';
 import { type Explanation, explain } from '../../policies/explain/explain.js';
-import { ConfigError } from '../../settings/config-error.js';
 import { nearest } from '../../settings/names.js';
 import { entriesOf, resolveCommand, resolvePool, type SettingEntry } from '../../settings/resolve.js';
 import type { Catalog } from '../catalog.js';
@@ -11,10 +10,11 @@ import type { StateChange } from '../stats/monitor.js';
 import { byName, type CommandSnapshot, groupBy, groupsOf, type Snapshot } from '../stats/snapshot.js';
 import { findingsOf } from './findings.js';
 import { reasonsOf } from './held-back.js';
+import type { Watched } from './watched.js';
 
 /** What there is to know about one command besides its statistics. */
 export interface CommandDetails {
-  /** Every setting with the layer and the source it came from. Empty for a watched policy. */
+  /** Every setting with the layer and the source it came from. A watched policy has only those that it takes. */
   readonly settings: readonly SettingEntry[];
   readonly explanation: Explanation;
   /** The last 20, oldest first. */
@@ -24,8 +24,6 @@ export interface CommandDetails {
 
 /** @throws {TypeError} Saying why there are no settings under this name. */
 export function unknownName(catalog: Catalog, name: string): never {
-  if (catalog.watched.has(name))
-    throw new ConfigError(`registry: "${name}" is a watched policy, which keeps its own settings`);
   const guess = nearest(String(name), [...catalog.namesIn('commands')]);
   throw new TypeError(`registry: there is no command "${name}"${guess ? `; did you mean ${guess}?` : ''}`);
 }
@@ -43,10 +41,10 @@ export function detailsOf(catalog: Catalog, name: string): CommandDetails {
   const subject = {
     name,
     members: (stack?.definition ?? watched?.policy)?.members,
-    findings: stack && findingsOf(stack),
+    findings: stack ? findingsOf(stack) : watched?.findings,
   };
   return {
-    settings: stack ? settingsOf(catalog, stack) : [],
+    settings: stack ? settingsOf(catalog, stack) : (watched as Watched).entries,
     explanation: explain(subject),
     changes: [...changes],
     chaosAllowed: hub.chaosAllowed,

@@ -60,15 +60,10 @@ test('names are not shared, and remove stops the watching', async ({ registry })
   expect([Object.keys(registry.snapshot().commands), calls]).toEqual([[], []]);
 });
 
-test('settings for it are not taken in silence, while alerts apply', async ({ registry, clock }) => {
+test('alerts apply to it', async ({ registry, clock }) => {
   const breaker = registry.watch(circuitBreaker({ name: 'db', clock }));
-  const { unmatched } = registry.configure({
-    commands: { db: { force: 'open' } },
-    alerts: { down: { when: 'circuitOpen', command: 'db', forMs: 0 } },
-  });
-  expect(unmatched).toEqual([{ source: 'app', path: 'commands.db' }]);
-  expect(() => registry.override({ command: 'db' }, { force: 'open' })).toThrow('"db" is a watched policy');
-  expect(() => registry.settings('db')).toThrow('"db" is a watched policy');
+  const { unmatched } = registry.configure({ alerts: { down: { when: 'circuitOpen', command: 'db', forMs: 0 } } });
+  expect(unmatched).toEqual([]);
   breaker.isolate();
   await clock.advance(1_000);
   expect(registry.health().reasons).toEqual(['the circuit of db is isolated', 'down is firing for db']);

@@ -11,6 +11,7 @@ export { type LoadShedOptions, type LoadShedPolicy, loadShed } from '../../polic
 export { type AddressKeyOptions, addressKey } from '../server/address.js';
 export { type Refusal, retryHeaders };
 
+/** The options of `guard` for Fastify. */
 export interface FastifyGuardOptions extends GuardOptions<FastifyRequest> {
   /** Answers a refused request in place of the default, through `reply`. */
   readonly respond?: ((refusal: Refusal, request: FastifyRequest, reply: FastifyReply) => unknown) | undefined;

@@ -12,6 +12,7 @@ export { type LoadShedOptions, type LoadShedPolicy, loadShed } from '../../polic
 export { type AddressKeyOptions, addressKey } from '../server/address.js';
 export { type Refusal, retryHeaders };
 
+/** The options of `guard` for Hono. */
 export interface HonoGuardOptions<E extends Env = Env> extends GuardOptions<Context<E>> {
   /** Gives the response to a refused request in place of the default. */
   readonly respond?: ((refusal: Refusal, context: Context<E>) => Response | Promise<Response>) | undefined;

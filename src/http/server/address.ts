@@ -1,6 +1,7 @@
 import { check, checkOptions } from '../../engine/options.js';
 import { count, rule } from '../../engine/rules.js';
 
+/** The options of `addressKey`. */
 export interface AddressKeyOptions {
   /** The leading bits of an IPv6 address that name one client. Default: 56, a common allotment for one home. */
   readonly ipv6Subnet?: number | undefined;

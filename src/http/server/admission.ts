@@ -20,6 +20,7 @@ import { problemOf, retryAfterMsOf } from './problem.js';
 import { type QuotaFields, quotaFields } from './quota-fields.js';
 import { type Course, RequestTerms, termsOf } from './request-terms.js';
 
+/** The options that a guard takes in every framework. */
 export interface GuardOptions<Request> {
   /**
    * The tenant or client, for a `partitioned` policy. The client's own address, such as `req.ip`, is put through

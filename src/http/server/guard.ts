@@ -8,11 +8,13 @@ import { departureOf, type NodeRequest, type NodeResponse } from './connection.j
 import { handlingOf, keepTerms } from './handling.js';
 import { type QuotaFields, setFields } from './quota-fields.js';
 
+/** The options of `guard` for node:http and Express. */
 export interface NodeGuardOptions<Request = IncomingMessage, Response = ServerResponse> extends GuardOptions<Request> {
   /** Answers a refused request in place of the default. */
   readonly respond?: ((refusal: Refusal, request: Request, response: Response) => unknown) | undefined;
 }
 
+/** A middleware function for node:http or Express. */
 export type Middleware<Request = IncomingMessage, Response = ServerResponse> = (
   request: Request,
   response: Response,

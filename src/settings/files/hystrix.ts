@@ -7,6 +7,7 @@ import type { Configuration } from '../types.js';
 import { toConfiguration } from './file.js';
 import { Entry, entryOf, leave, type Property, readValue, remark, scaled, unbracketed } from './java/entry.js';
 
+/** What `fromHystrix` returns: the configuration, and the properties that it could not convert. */
 export interface HystrixImport {
   readonly config: Configuration;
   /** Properties that have no counterpart, by their full names. */

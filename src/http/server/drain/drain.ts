@@ -9,6 +9,7 @@ import { every } from '../../../engine/runtime/ticker.js';
 import { Connections } from './connections.js';
 import { acceptWaiting, type DrainableServer, stopListening } from './listener.js';
 
+/** The options of `drain`. */
 export interface DrainOptions extends ShutdownOptions {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;
