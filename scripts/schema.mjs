@@ -3,10 +3,13 @@ import { interfaces, withoutLinks } from './comments.mjs';
 import { built, commentsOf, rulesOf } from './options.mjs';
 
 export function makeSchema() {
-  const { rowOf } = built('settings/parts');
+  const parts = built('settings/parts');
+  const { OWN } = built('settings/watched/sections');
+  const rowOf = (name) => parts.rowOf(name) ?? (Object.hasOwn(OWN, name) ? { description: OWN[name] } : undefined);
   const { isData } = built('settings/read');
   const { ISO_DATE, MILLISECONDS, UNITS } = built('settings/scalars');
-  const { comments: inCommands } = interfaces.find(({ name }) => name === 'PartSettings');
+  const commentsIn = (type) => interfaces.find(({ name }) => name === type).comments;
+  const inCommands = commentsIn('PartSettings');
 
   function numberSchema({ range: { min, above, max, whole }, unit, test }) {
     const pattern = `^([0-9_.]+ ?(${Object.keys(UNITS[unit] ?? {}).join('|')})?${test(Infinity) ? '|Infinity' : ''})$`;
@@ -18,6 +21,7 @@ export function makeSchema() {
   function commentsFor(fields, row) {
     if (row)
       return { ...commentsOf(interfaces.find((each) => rulesOf(each) === row.description.fields)), ...inCommands };
+    if ('bulkhead' in fields) return { ...commentsIn('CommandSettings'), ...commentsIn('WatchedSettings') };
     const fitting = interfaces
       .map(({ comments }) => comments)
       .filter((comments) => Object.keys(comments).every((name) => name in fields || name === 'clock'));

@@ -36,7 +36,8 @@ export interface WatchedSettings {
 /** The settings for one policy inside a watched wrap. */
 export type MemberSettings = Omit<WatchedSettings, 'policies'> & Pick<LayerSettings, PartName>;
 
-const OWN = {
+/** The policies that have no row among a command's. */
+export const OWN = {
   bulkhead: bulkheadDescription,
   adaptiveLimit: adaptiveDescription,
   loadShed: loadShedDescription,
