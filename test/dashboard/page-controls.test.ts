@@ -145,7 +145,7 @@ test('the keyboard alone unlocks, finds a command, forces it and undoes that', a
   expect(statsOf(registry, 'getUser').state).toBe('forced-open');
   await choose('Undo force of getUser', 'Shift+Tab');
   await overrides(registry).toEqual({});
-  expect(await focused(page)).toBe('Alerts and overrides');
+  expect(await focused(page)).toBe('Overrides');
 });
 
 test('a row keeps the focus when it moves up or down', async ({ registry }) => {

@@ -27,16 +27,16 @@ const ofPool = expect.stringMatching(`^Held back ?pool Stock: ${OVERLOADED}`);
 test('the overview says why calls are held back, and gives a pool’s reason once', async () => {
   const page = await visit((await troubledShop()).url);
   await holds(page).toEqual([
+    expect.stringMatching(`^Held back ${FAILED.source}$`),
+    expect.stringMatching(`^Held back ${TOLD_TO_WAIT}`),
     ofPool,
-    expect.stringMatching(`^Held back charge: ${FAILED.source}$`),
-    expect.stringMatching(`^Held back translate: ${TOLD_TO_WAIT}`),
   ]);
   await shows(panel(page, 'Pools').locator('tbody')).toMatch(
     new RegExp(`^Stock ?adaptive [^a-z]*of[^a-z]* Held back: ${OVERLOADED}`),
   );
   await page.getByLabel('Search').fill('held');
   await page.getByLabel('Sort by').selectOption('Name');
-  await names(page).toEqual(['charge', 'translate', 'check', 'reserve']);
+  await names(page).toEqual(['charge', 'check', 'reserve', 'translate']);
   expect(await page.locator('.commands .mark').allTextContents()).toEqual(Array(4).fill('held back'));
 });
 
@@ -76,20 +76,15 @@ test('a circuit that opened on silence says so in its history', async () => {
 test.for([
   [1_280, 720],
   [380, 800],
-] as const)('with 300 circuits open, each kind of reason is on a first screen of %i × %i', async ([width, height]) => {
+] as const)('with 300 circuits open, those that fail alike are one problem, at %i × %i', async ([width, height]) => {
   const { clock, registry } = virtual();
   for (let index = 0; index < 300; index++) await outage(registry, clock, `c${index}`);
   await quota(registry, clock, 'translate');
   await overload(registry, clock, 'Stock', ['check']);
   const page = await visit((await serveDashboard({ registry })).url, { viewport: { width, height } });
-  await holds(page).toEqual([
-    ofPool,
-    expect.stringContaining('c0: the circuit'),
-    expect.stringContaining(TOLD_TO_WAIT),
-    expect.stringContaining('c1: the circuit'),
-  ]);
-  await shows(panel(page, 'Held back')).toContain('and 298 more');
-  const box = await panel(page, 'Held back').boundingBox();
+  await holds(page).toEqual([expect.stringMatching(FAILED), expect.stringContaining(TOLD_TO_WAIT), ofPool]);
+  await shows(page.locator('.problem').first()).toMatch(/^c\d+, c\d+, c\d+ and 297 more Open/);
+  const box = await panel(page, 'Status').boundingBox();
   expect(Number(box?.y) + Number(box?.height)).toBeLessThan(height);
   expect(await page.locator('html').evaluate((html) => html.scrollWidth - html.clientWidth)).toBe(0);
 });
@@ -107,7 +102,7 @@ test('a reason with markup stays text', async () => {
       pools: { [markup]: { ...real.pools[markup], heldBack: markup } },
     }) as never;
   const page = await visit((await serveDashboard({ registry })).url);
-  await holds(page).toEqual([`Held back pool ${markup}: ${markup}`, `Held back ${markup}: own ${markup}`]);
+  await holds(page).toEqual([`Held back own ${markup}`, `Held back pool ${markup}: ${markup}`]);
   await shows(page.locator('.why')).toBe(`Held back: ${markup}`);
   expect(await page.locator('img').count()).toBe(0);
 });

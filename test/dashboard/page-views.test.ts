@@ -7,7 +7,7 @@ import { NARROW, USUAL, WIDE } from '../support/font.js';
 import { button, eventually, link, names, panel, shop, shows, test, textsOf, visit } from './page.js';
 import { serveDashboard, TOKEN } from './support.js';
 
-test('the overview has every command by group, the worst first, and every pool', async ({ registry }) => {
+test('the overview has every command, the worst first, and every pool', async ({ registry }) => {
   const { getUser } = await shop(registry);
   const stuck = command({ name: 'stuck', registry, timeoutMs: 1, pool: { maxConcurrent: 1 }, run: hang });
   await times(1, stuck);
@@ -15,10 +15,9 @@ test('the overview has every command by group, the worst first, and every pool',
   const row = (name: string) => page.getByRole('row').filter({ has: link(page, name) });
 
   await names(page).toEqual(['charge', 'stuck', 'search', 'addUser', 'getUser']);
-  await shows(page.locator('.group b, .group a')).toBe('Payments | Ungrouped | Catalog | Accounts');
-  await shows(row('charge')).toMatch(/^charge Open [\d.]+ 100% – – 4 short-circuited$/);
-  await shows(row('search')).toMatch(/^search Closed [\d.]+ 10% [\d.]+ ms [\d.]+ ms 9 ok · 1 failed$/);
-  await shows(row('addUser')).toBe('addUser Closed 0 0% – – no calls');
+  await shows(row('charge')).toMatch(/^charge Payments Open [\d.]+ 100% 0% – – Error: the bank is down 4 short-circuited$/);
+  await shows(row('search')).toMatch(/^search Catalog Closed [\d.]+ 10% 10% [\d.]+ ms [\d.]+ ms Error: slip 9 ok · 1 failed$/);
+  await shows(row('addUser')).toBe('addUser Accounts Closed 0 0% 0% – – no calls');
   await shows(panel(page, 'Pools').locator('tbody tr').first()).toBe('stuck 1 of 1 0 1 0');
   await shows(page.locator('.tiles')).toContain('Open circuits 1 of 5 Running 1 Queued 0 Abandoned 1');
   await eventually(() => page.title()).toBe('(1 open) seawall');
@@ -32,11 +31,14 @@ test('commands can be searched and sorted, and that outlasts a look at one', asy
   await shop(registry);
   const page = await visit((await serveDashboard({ registry })).url);
   await page.getByLabel('Sort by').selectOption('Call rate');
-  await names(page).toEqual(['getUser', 'addUser', 'search', 'charge']);
+  await names(page).toEqual(['getUser', 'search', 'charge', 'addUser']);
   await page.getByLabel('Sort by').selectOption('Name');
+  await names(page).toEqual(['addUser', 'charge', 'getUser', 'search']);
+  await page.getByLabel('Sort by').selectOption('Group');
   await names(page).toEqual(['addUser', 'getUser', 'search', 'charge']);
   for (const [text, found] of [
     ['open', ['charge']],
+    ['BANK', ['charge']],
     ['(nothing', []],
     ['accounts GET', ['getUser']],
   ] as const) {
@@ -106,17 +108,17 @@ test('a watched policy has figures, and only the control that reaches it', async
 test('an alert comes and clears without moving the controls', async ({ registry }) => {
   const { search } = await shop(registry);
   const page = await visit(`${(await serveDashboard({ registry })).url}/#command=charge`);
-  const notices = panel(page, 'Alerts and overrides');
-  await shows(notices).toBe('No alerts No overrides');
+  const notices = panel(page, 'Status');
+  await shows(notices).toContain('No alerts');
   const place = await button(page, 'Force open').boundingBox();
   registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 0 } } });
-  await shows(notices).toMatch(/^1 alert No overrides Alert search error rate 10%, above 5% \(bad, since [\d:]+\)$/);
+  await shows(notices).toMatch(/1 alert .* search .* Alert error rate 10%, above 5% \(bad, since [\d:]+\) Why Error: slip$/);
   expect(await button(page, 'Force open').boundingBox()).toEqual(place);
   registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 3_600_000 } } });
   await times(10, () => search(new Error('slip')));
   await shows(notices).toContain('error rate 55%');
   registry.override({ command: 'search' }, { statsWindowMs: 1_000 });
-  await shows(notices).toContain('Clearing search error rate back below 5%');
+  await shows(notices).toContain('Clearing error rate back below 5%');
   expect(await button(page, 'Force open').boundingBox()).toEqual(place);
 });
 
@@ -129,7 +131,7 @@ test('names and messages with markup stay text', async ({ registry }) => {
   registry.configure({ alerts: { [MARKUP]: { when: 'errorRate', above: 0, minimumCalls: 1, forMs: 0 } } });
   const page = await visit(`${(await serveDashboard({ registry, token: TOKEN })).url}/#token=${TOKEN}`);
   await names(page).toEqual([MARKUP, '__proto__']);
-  await shows(page.locator('.notices')).toContain(`(${MARKUP}, since`);
+  await shows(panel(page, 'Status')).toContain(`(${MARKUP}, since`);
   await link(panel(page, 'Commands'), MARKUP).click();
   await shows(page.locator('.changes code').first()).toBe(`Error: ${MARKUP}`);
   await button(page, 'Force closed').click();
@@ -155,7 +157,7 @@ test.for(SCREENS)('nothing is cut off at $width px, in letters $ems em wide', as
     await page.locator(sign).waitFor();
     const overflowing = () =>
       page
-        .locator('html, .card, .scroll, .notices ul, .tiles div')
+        .locator('html, .card, .scroll, .listing ul, .tiles div')
         .evaluateAll((all) =>
           all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.outerHTML.slice(0, 80)),
         );
@@ -173,24 +175,4 @@ test('the theme follows the system until one is chosen, and that is remembered',
   await button(page, 'Dark theme').click();
   await page.reload();
   await background().toBe(dark);
-});
-
-test('of 500 commands only those near the screen have figures, and the rest get them on arrival', async ({
-  registry,
-}) => {
-  const calls = Array.from({ length: 500 }, (_, index) =>
-    command({ name: `c${index}`, group: `g${Math.floor(index / 10)}`, registry, run() {} }),
-  );
-  const page = await visit((await serveDashboard({ registry })).url);
-  const outcomes = (name: string) => textsOf(page.locator(`tr:has(a[title="${name}"]) small`)).then(String);
-  await names(page).toHaveLength(500);
-  for (const call of calls) await call();
-  await eventually(() => outcomes('c0')).toBe('1 ok');
-  expect(await outcomes('c499')).toBe('');
-  await page.locator('a[title="c499"]').scrollIntoViewIfNeeded();
-  await eventually(() => outcomes('c499')).toBe('1 ok');
-  const scrolled = await page.evaluate(() => scrollY);
-  registry.override({ command: 'c490' }, { force: 'open' });
-  await eventually(() => page.locator('.commands .name a').first().textContent()).toBe('c490');
-  expect(await page.evaluate(() => scrollY)).toBe(scrolled);
 });

@@ -28,13 +28,16 @@ export interface Hold {
   readonly in?: readonly [some: number, of: number];
 }
 
-/** A command's present run of errors. */
+/** The errors behind a command's error rate. */
 export interface TroubleRow {
-  readonly since: number;
+  /** When the present run of errors began. Unset if it has ended. */
+  readonly since: number | undefined;
   /** Since when some of them reach users. */
   readonly usersSince: number | undefined;
   readonly error: string | undefined;
   readonly fallbackError: string | undefined;
+  /** The same for commands whose errors differ only by ids or numbers. */
+  readonly kind: string;
   /** In a fleet, how many processes have such a run, if not all. */
   readonly in: readonly [some: number, of: number] | undefined;
 }

@@ -2,13 +2,13 @@ import type { Alert } from '../../commands/alerts/alert.js';
 import { breachesOf } from '../../commands/alerts/conditions.js';
 import { sharesOf, sum } from '../../commands/stats/activity.js';
 import type { CommandSnapshot, PoolSnapshot, Snapshot } from '../../commands/stats/snapshot.js';
-import { fallbackError, mainError } from '../../commands/stats/trouble.js';
+import { fallbackError, keyOf, lastCause, mainError } from '../../commands/stats/trouble.js';
 import type { FleetSnapshot } from '../../integrations/redis/stats/merge.js';
 import type { Feed } from './feed.js';
 import { commandFleetOf } from './fleet/command.js';
 import { rounded } from './history.js';
 import { commandHolds, poolHold } from './holds.js';
-import { nameOf } from './names.js';
+import { fingerprint, nameOf } from './names.js';
 import {
   type AlertRow,
   type CommandRow,
@@ -43,13 +43,16 @@ function someOf(parts: readonly CommandSnapshot[], test: (part: CommandSnapshot)
 }
 
 function troubleRow(command: CommandSnapshot, parts: readonly CommandSnapshot[]): TroubleRow | undefined {
-  if (command.troubleSince === undefined) return undefined;
+  if (command.troubleSince === undefined && command.errorRate === 0) return undefined;
+  // While the window still counts errors that have stopped, their text stays beside the count.
+  const [main, ofFallback] = [mainError(command) ?? lastCause(command), fallbackError(command)];
   return {
     since: command.troubleSince,
     usersSince: command.userErrorsSince,
-    error: mainError(command)?.message,
-    fallbackError: fallbackError(command)?.message,
-    in: someOf(parts, ({ troubleSince }) => troubleSince !== undefined),
+    error: main?.message,
+    fallbackError: ofFallback?.message,
+    kind: fingerprint([main, ofFallback].map((error) => error && keyOf(error)).join()),
+    in: someOf(parts, ({ troubleSince, errorRate }) => troubleSince !== undefined || errorRate > 0),
   };
 }
 

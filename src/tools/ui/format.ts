@@ -32,6 +32,14 @@ export function duration(given: number | null | undefined): string {
 
 export const clockTime = (time: number): string => new Date(time).toTimeString().slice(0, 8);
 
+/** How long ago, to the precision that matters in an incident. */
+export function ago(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1_000));
+  if (seconds < 120) return `${seconds} s ago`;
+  if (seconds < 7_200) return `${Math.floor(seconds / 60)} min ago`;
+  return `${Math.floor(seconds / 3_600)} h ago`;
+}
+
 export const plural = (amount: number, noun: string, nouns = `${noun}s`): string =>
   `${count(amount)} ${amount === 1 ? noun : nouns}`;
 

@@ -3,13 +3,12 @@ import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { CommandRow, CommandView } from '../../dashboard/protocol.js';
 import { type Band, Chart } from '../chart.js';
 import { Findings } from '../findings.js';
-import { clockTime, count, duration, percent, plural } from '../format.js';
+import { clockTime, count, duration, plural } from '../format.js';
 import { Changes, Policies, Settings } from './command-details.js';
 import { CommandProcesses, settingsNote } from './command-fleet.js';
 import { Controls } from './controls.js';
-import { holdersOf } from './holds.js';
 import { useCommandView } from './live.js';
-import { errorTone, Outcomes, Panel, State } from './parts.js';
+import { Outcomes, Panel, State } from './parts.js';
 import { href } from './route.js';
 import { useSession } from './session.js';
 import { Summary } from './summary.js';
@@ -114,11 +113,8 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
         </span>
       </header>
       <Summary
-        holders={holdersOf([row], overview.pools)}
+        rows={[row]}
         tiles={[
-          ['Calls/s', count(row.ratePerSecond)],
-          ['Errors', percent(row.errorRate), errorTone(row.errorRate)],
-          ['Fallbacks', percent(row.fallbackRate)],
           ['p50', duration(row.p50Ms)],
           ['p99', duration(row.p99Ms)],
           ['Running', gauge('running')],

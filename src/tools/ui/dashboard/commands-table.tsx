@@ -1,75 +1,98 @@
-import { Component, type JSX } from 'preact';
+import type { JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import type { CommandRow } from '../../dashboard/protocol.js';
-import { count, duration, percent, plural } from '../format.js';
+import { count, duration, nameText, percent } from '../format.js';
 import { TableHead } from '../table-head.js';
-import { type Group, isHeld } from './order.js';
-import { errorTone, Outcomes, Sparkline, State } from './parts.js';
+import { isHeld, matching, NOTABLE, ORDERS, type Order, ranked } from './order.js';
+import { paged } from './pager.js';
+import { Empty, errorTone, Outcomes, Panel, Sparkline, State } from './parts.js';
 import { href } from './route.js';
 import { covers, useSession } from './session.js';
 
-interface RowProps {
-  readonly row: CommandRow;
-  readonly marks: string;
-  readonly early: boolean;
+export interface Filter {
+  readonly search: string;
+  readonly order: Order;
+  readonly page?: number;
 }
 
-/** The rows that are always whole, so that the first screen is never drawn without figures. */
-const FIRST_ROWS = 20;
-
-/** With hundreds of commands, only the rows near the screen have figures. The rest keep their link and place. */
-class Row extends Component<RowProps, { readonly near: boolean; readonly height: number }> {
-  static readonly #rows = new WeakMap<Element, Row>();
-  static readonly #observer = new IntersectionObserver(
-    (entries) => {
-      for (const { target, isIntersecting, boundingClientRect } of entries)
-        Row.#rows.get(target)?.setState({ near: isIntersecting, height: boundingClientRect.height });
-    },
-    { rootMargin: '600px' },
-  );
-  #element: Element | undefined;
-  #whole = false;
-
-  override shouldComponentUpdate({ marks, early }: RowProps, { near }: Row['state']): boolean {
-    return near || early || this.#whole || marks !== this.props.marks;
-  }
-
-  readonly #watch = (element: Element | null): void => {
-    if (this.#element) Row.#observer.unobserve(this.#element);
-    this.#element = element ?? undefined;
-    if (!element) return;
-    Row.#rows.set(element, this);
-    Row.#observer.observe(element);
-  };
-
-  override render({ row, marks, early }: RowProps, { near, height }: Row['state']): JSX.Element {
-    this.#whole = near || early;
-    return (
-      <tr ref={this.#watch} style={{ height: this.#whole || !height ? undefined : `${height}px` }}>
-        <th scope="row" class="name">
-          <a href={href({ command: row.name })} title={row.name}>
-            {row.name}
-          </a>
-          {marks.includes('alert') && <span class="mark bad">alert</span>}
-          {marks.includes('held') && <span class="mark warn">held back</span>}
-          {marks.includes('override') && <span class="mark manual">override</span>}
-        </th>
-        {this.#whole && <Figures row={row} />}
-      </tr>
-    );
-  }
+export interface FilterProps {
+  readonly filter: Filter;
+  setFilter(filter: Filter): void;
 }
 
-function Figures({ row }: Pick<RowProps, 'row'>): JSX.Element {
+/** Where commands.css gives a command several lines. */
+const narrow = matchMedia('(max-width: 1040px)');
+
+function Finder({ filter: { search, order }, setFilter }: FilterProps): JSX.Element {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const focus = (event: KeyboardEvent): void => {
+      if (event.key !== '/' || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
+      event.preventDefault();
+      input.current?.focus();
+    };
+    addEventListener('keydown', focus);
+    return () => removeEventListener('keydown', focus);
+  }, []);
   return (
-    <>
+    <div class="row push finder">
+      <input
+        ref={input}
+        type="search"
+        aria-label="Search"
+        placeholder="Search (/)"
+        value={search}
+        onInput={({ currentTarget }) => setFilter({ order, search: currentTarget.value })}
+      />
+      <select
+        aria-label="Sort by"
+        value={order}
+        onChange={({ currentTarget }) => setFilter({ search, order: currentTarget.value as Order })}
+      >
+        {Object.entries(ORDERS).map(([name, [label]]) => (
+          <option key={name} value={name}>
+            {label}
+          </option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
+function Row({ row, alert }: { readonly row: CommandRow; readonly alert: boolean }): JSX.Element {
+  const { name, group, inner, errorRate, userErrorRate, trouble } = row;
+  const { overrides } = useSession().overview;
+  return (
+    <tr>
+      <th scope="row" class="title">
+        <div class="name">
+          <a href={href({ command: name })} title={name}>
+            {nameText(name)}
+          </a>
+        </div>
+        <div class="tags">
+          {group !== name && (
+            <a class="muted" href={href({ group })}>
+              {nameText(group)}
+            </a>
+          )}{' '}
+          {alert && <span class="mark bad">alert</span>} {isHeld(row) && <span class="mark warn">held back</span>}{' '}
+          {overrides.some(({ target }) => target.pool === undefined && covers(target, row)) && (
+            <span class="mark manual">override</span>
+          )}
+        </div>
+      </th>
       <td class="status">
         <State {...row} />
       </td>
       <td class="number" data-label="calls/s">
         {count(row.ratePerSecond)}
       </td>
-      <td class={`number ${errorTone(row.errorRate) || ''}`} data-label="errors">
-        {percent(row.errorRate)}
+      <td class={`number ${errorTone(errorRate) || ''}`} data-label="errors">
+        {percent(errorRate)}
+      </td>
+      <td class={`number ${!inner && userErrorRate >= NOTABLE ? 'bad' : ''}`} data-label="to users">
+        {inner ? '–' : percent(userErrorRate)}
       </td>
       <td class="number" data-label="p50">
         {duration(row.p50Ms)}
@@ -77,49 +100,45 @@ function Figures({ row }: Pick<RowProps, 'row'>): JSX.Element {
       <td class="number" data-label="p99">
         {duration(row.p99Ms)}
       </td>
+      <td class="main-error" title={trouble?.error}>
+        {trouble?.error}
+      </td>
       <td class="wide">
         <Outcomes {...row} />
       </td>
       <td class="trend">
         <Sparkline spark={row.spark} />
       </td>
-    </>
+    </tr>
   );
 }
 
-export function CommandsTable({ groups }: { readonly groups: readonly Group[] }): JSX.Element {
-  const { overview } = useSession();
-  const { alerts, overrides } = overview;
-  const early = new Set(groups.flatMap(({ rows }) => rows).slice(0, FIRST_ROWS));
-  const alerted = new Set(alerts.map(({ command }) => command));
-  const alertedGroups = new Set(alerts.map(({ group }) => group));
-  const marksOf = (row: CommandRow): string => {
-    const overridden = overrides.some(({ target }) => target.pool === undefined && covers(target, row));
-    const alert = alerted.has(row.name) || alertedGroups.has(row.group);
-    return `${alert ? 'alert' : ''} ${isHeld(row) ? 'held' : ''} ${overridden ? 'override' : ''}`;
-  };
+export function Commands({ rows, ...props }: FilterProps & { readonly rows: readonly CommandRow[] }): JSX.Element {
+  const { filter, setFilter } = props;
+  const { alerts } = useSession().overview;
+  const [names, groups] = [new Set(alerts.map(({ command }) => command)), new Set(alerts.map(({ group }) => group))];
+  const hasAlert = ({ name, group }: CommandRow): boolean => names.has(name) || groups.has(group);
+  const found = ranked(matching(rows, filter.search, hasAlert), filter.order);
+  const turnTo = (page: number): void => setFilter({ ...filter, page });
+  const [shown, pager] = paged(found, narrow.matches ? 10 : 20, filter.page ?? 0, turnTo);
   return (
-    <table class="commands">
-      <TableHead
-        words={['Command', 'Circuit']}
-        figures={['Calls/s', 'Errors', 'p50', 'p99']}
-        others={['Outcomes', 'Last minute']}
-      />
-      {groups.map(({ name, rows }) => (
-        <tbody key={name ?? ''} style={{ '--rows': rows.length }}>
-          {(name !== undefined || groups.length > 1) && (
-            <tr class="group">
-              <th scope="rowgroup" colSpan={8}>
-                {name === undefined ? <b>Ungrouped</b> : <a href={href({ group: name })}>{name}</a>}
-                <span class="muted">{plural(rows.length, 'command')}</span>
-              </th>
-            </tr>
-          )}
-          {rows.map((row) => (
-            <Row key={row.name} row={row} marks={marksOf(row)} early={early.has(row)} />
-          ))}
-        </tbody>
-      ))}
-    </table>
+    <Panel title="Commands" aside={[pager, <Finder key="finder" {...props} />]}>
+      {shown.length === 0 ? (
+        <Empty title="No command matches the search" />
+      ) : (
+        <table class="commands">
+          <TableHead
+            words={['Command', 'Circuit']}
+            figures={['Calls/s', 'Errors', 'To users', 'p50', 'p99']}
+            others={['Main error', 'Outcomes', 'Last minute']}
+          />
+          <tbody>
+            {shown.map((row) => (
+              <Row key={row.name} row={row} alert={hasAlert(row)} />
+            ))}
+          </tbody>
+        </table>
+      )}
+    </Panel>
   );
 }

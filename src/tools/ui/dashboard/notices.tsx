@@ -1,84 +1,115 @@
+// These cards keep their height, and scroll inside, so that news that comes or goes moves no button.
+
 import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
-import type { AlertRow } from '../../dashboard/protocol.js';
-import { clockTime, duration, percent, plural } from '../format.js';
+import type { CommandRow, Overview } from '../../dashboard/protocol.js';
+import { ago, count, plural } from '../format.js';
 import { FleetNoticeItems } from './fleet-notices.js';
-import { type Holder, HoldItems } from './holds.js';
+import { Moment } from './moment.js';
 import { joinExperiments, OverrideItems } from './overrides.js';
-import { href } from './route.js';
+import { ProblemItem } from './problem-item.js';
+import { problemsOf, type Verdict, verdictOf } from './problems.js';
 import { useSession } from './session.js';
 
-/** In a wide outage there may be an alert for every command. */
-const MAX_ALERTS = 50;
-const MEASURES = {
-  errorRate: 'error rate',
-  userErrorRate: 'users’ error rate',
-  fallbackRate: 'fallback rate',
-  poolSaturation: 'pool use',
-  p99: 'p99',
+const SHOWN = 20;
+const SIGNS: Readonly<Record<Verdict['tone'], string>> = {
+  good: 'M7.5 12.5l3 3 6-6.5',
+  warn: 'M12 7v6M12 16.5v.1',
+  bad: 'M8.5 8.5l7 7M15.5 8.5l-7 7',
+  muted: 'M8 12h8',
 };
 
-function condition({ when, value, above = 0, recovering }: AlertRow): string {
-  if (when === 'circuitOpen') return recovering ? 'circuit has closed again' : 'circuit open';
-  const format = when === 'p99' ? duration : percent;
-  if (recovering) return `${MEASURES[when]} back below ${format(above)}`;
-  return `${MEASURES[when]} ${format(value)}${value > above ? `, above ${format(above)}` : ''}`;
+const settingsProblems = ({ fleet, unmatched }: Overview): string[] => [
+  ...(fleet?.refused ?? []).map((message) => `Not applied: ${message}`),
+  ...unmatched.map(
+    ({ path, source, nearest }) =>
+      `${path} in ${source} matches nothing so far${nearest ? `; did you mean ${nearest}?` : '.'}`,
+  ),
+];
+
+function Headline({ tone, title, detail, since, notices }: Verdict & { readonly notices: number }): JSX.Element {
+  const { time, alerts } = useSession().overview;
+  return (
+    <header class="verdict">
+      <svg class={tone} viewBox="0 0 24 24" aria-hidden="true">
+        <circle cx="12" cy="12" r="12" />
+        <path d={SIGNS[tone]} />
+      </svg>
+      <div>
+        <h2 aria-live="polite">{title}</h2>
+        <p class="muted">
+          {alerts.length > 0 ? <b class="bad">{plural(alerts.length, 'alert')}</b> : 'No alerts'}
+          {notices > 0 && (<>{' · '}<b class="warn">{plural(notices, 'notice')}</b></>)}
+          {detail && ` · ${detail}`}
+          {since !== undefined && (
+            <>
+              {' · '}Since <Moment time={since} />, {ago(time - since)}
+            </>
+          )}
+        </p>
+      </div>
+    </header>
+  );
 }
 
-/**
- * What is out of the ordinary, on every page. Its height is fixed and the overrides come first, so that an alert or a
- * hold that comes or goes moves no button from under the pointer.
- */
-export function Notices({ holders = [] }: { readonly holders?: readonly Holder[] | undefined }): JSX.Element {
+/** What is wrong with these commands, and then the alerts of all others. */
+export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.Element {
   const { overview } = useSession();
-  const { alerts, unmatched, fleet } = overview;
-  const section = useRef<HTMLElement>(null);
-  const overrides = joinExperiments(overview.overrides);
-  const problems = [
-    ...(fleet?.refused ?? []).map((message) => `Not applied: ${message}`),
-    ...unmatched.map(
-      ({ path, source, nearest }) =>
-        `${path} in ${source} matches nothing so far${nearest ? `; did you mean ${nearest}?` : '.'}`,
-    ),
-  ];
-  const tally = (amount: number, noun: string, tone: string): JSX.Element =>
-    amount > 0 ? <b class={tone}>{plural(amount, noun)}</b> : <span>No {noun}s</span>;
-
+  const { commands, pools, alerts } = overview;
+  const whole = rows.length === commands.length;
+  const [names, groups] = [new Set(rows.map(({ name }) => name)), new Set(rows.map(({ group }) => group))];
+  const isOwn = ({ command, group }: Overview['alerts'][number]): boolean =>
+    group === undefined ? names.has(command ?? '') : groups.has(group);
+  const ownAlerts = alerts.filter(isOwn);
+  const own = problemsOf(rows, pools, ownAlerts);
+  const elsewhere = whole
+    ? []
+    : problemsOf(
+        commands.filter(({ name }) => !names.has(name)),
+        pools,
+        alerts.filter((alert) => !isOwn(alert)),
+      ).filter((problem) => problem.alerts.length > 0);
+  const problems = [...own, ...elsewhere];
+  const settings = settingsProblems(overview);
+  const more = Math.max(0, problems.length - SHOWN) + Math.max(0, settings.length - SHOWN);
+  const ofFleet = (...tones: string[]) => overview.fleet?.notices.filter(({ tone }) => tones.includes(tone)) ?? [];
+  const notices = settings.length + ofFleet('bad', 'warn').length;
+  const items = problems
+    .slice(0, SHOWN)
+    .map((problem, index) => <ProblemItem key={`${index < own.length} ${problem.key}`} problem={problem} />);
+  const verdict = verdictOf(rows, ownAlerts.length, whole ? notices : 0);
+  const title = verdict.tone === 'good' && !whole ? 'All is well here' : verdict.title;
   return (
-    <section ref={section} class="card notices" aria-label="Alerts and overrides" tabIndex={-1}>
-      <p class="row muted" role="status">
-        {tally(alerts.length, 'alert', 'bad')}
-        {tally(overrides.length, 'override', 'manual')}
-        {problems.length > 0 && tally(problems.length, 'settings problem', 'warn')}
-      </p>
+    <section class="card listing status-card" aria-label="Status">
+      <Headline {...verdict} title={title} notices={notices} />
+      <ul>
+        {/* The first problem stays in sight however much the fleet has to tell, and the fleet's worst news too. */}
+        {items.slice(0, 1)}
+        <FleetNoticeItems notices={ofFleet('bad')} />
+        {items.slice(1)}
+        <FleetNoticeItems notices={ofFleet('warn', 'muted')} />
+        {settings.slice(0, SHOWN).map((text) => (
+          <li key={text} class="notice warn">
+            <b>Settings</b>
+            <span>{text}</span>
+          </li>
+        ))}
+        {more > 0 && <li class="more muted">and {count(more)} more. Search the commands for “alert” or “held”.</li>}
+      </ul>
+    </section>
+  );
+}
+
+export function Overrides(): JSX.Element {
+  const section = useRef<HTMLElement>(null);
+  const overrides = joinExperiments(useSession().overview.overrides);
+  return (
+    <section ref={section} class="card listing notices" aria-label="Overrides" tabIndex={-1}>
+      <h2 class={overrides.length > 0 ? 'manual' : 'muted'} aria-live="polite">
+        {overrides.length > 0 ? plural(overrides.length, 'override') : 'No overrides'}
+      </h2>
       <ul>
         <OverrideItems overrides={overrides} home={section} />
-        <HoldItems holders={holders} />
-        {alerts.slice(0, MAX_ALERTS).map((alert) => (
-          <li
-            key={JSON.stringify([alert.alert, alert.command, alert.group])}
-            class={`notice ${alert.recovering ? 'warn' : 'bad'}`}
-          >
-            <b>{alert.recovering ? 'Clearing' : 'Alert'}</b>
-            <span>
-              <a href={href({ command: alert.command, group: alert.group })}>
-                {alert.command ?? `group ${alert.group}`}
-              </a>{' '}
-              {condition(alert)}{' '}
-              <span class="muted">
-                ({alert.alert}, since {clockTime(alert.since)})
-              </span>
-            </span>
-          </li>
-        ))}
-        {alerts.length > MAX_ALERTS && <li class="muted">and {plural(alerts.length - MAX_ALERTS, 'more alert')}</li>}
-        <FleetNoticeItems notices={fleet?.notices ?? []} />
-        {problems.map((problem) => (
-          <li key={problem} class="notice warn">
-            <b>Settings</b>
-            <span>{problem}</span>
-          </li>
-        ))}
       </ul>
     </section>
   );

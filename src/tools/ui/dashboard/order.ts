@@ -1,51 +1,71 @@
+import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { CommandRow } from '../../dashboard/protocol.js';
 
-const TROUBLE: Partial<Record<CommandRow['state'], number>> = {
-  open: 40,
-  isolated: 40,
-  'half-open': 40,
-  'forced-open': 30,
-};
+/** A smaller share of errors is everyday noise. */
+export const NOTABLE = 0.01;
 
 export const isHeld = ({ holds, heldByPool }: CommandRow): boolean => !!(holds ?? heldByPool);
 
-/** In steps, so that rows do not swap places over a small change. */
-const severity = (row: CommandRow): number =>
-  (TROUBLE[row.state] ?? Number(isHeld(row))) + [0.01, 0.05, 0.2, 0.5].filter((step) => row.errorRate >= step).length;
+/** From 0 to 21, in steps of 5%, so that rows do not swap places over a small change. */
+const step = (share: number): number => (share < NOTABLE ? 0 : 1 + Math.round(20 * share));
 
-const searchable = (row: CommandRow): string =>
-  `${row.name} ${row.group} ${row.pool ?? ''} ${row.state} ${isHeld(row) ? 'held back' : ''}`.toLowerCase();
+/** Errors that reach users count twice. An open circuit weighs nearly as much as all calls failing for them. */
+const severity = (row: CommandRow): number =>
+  (isOpen(row.state) ? 40 : Number(isHeld(row))) + step(row.errorRate) + (row.inner ? 0 : step(row.userErrorRate));
 
 /** The highest first, and then by name. */
 export const ORDERS = {
   worst: ['Worst first', severity],
-  name: ['Name', () => 0],
-  rate: ['Call rate', ({ ratePerSecond }) => ratePerSecond],
   errors: ['Error rate', ({ errorRate }) => errorRate],
   p99: ['p99', ({ p99Ms }) => p99Ms ?? -1],
+  rate: ['Call rate', ({ ratePerSecond }) => ratePerSecond],
+  name: ['Name', () => 0],
+  group: ['Group', ({ group }) => -placeOf(group)],
 } satisfies Record<string, readonly [label: string, weight: (row: CommandRow) => number]>;
 export type Order = keyof typeof ORDERS;
 
 export const byText = new Intl.Collator('en', { numeric: true }).compare;
 
-export interface Group {
-  /** Unset for the commands that are alone in a group of their own name. */
-  readonly name: string | undefined;
-  readonly rows: readonly CommandRow[];
+/** Comparing a thousand names takes as long as a whole update may, so their places are kept until a new one comes. */
+let places = new Map<string, number>();
+/** So many names that are no longer seen may stay known. */
+const SPARE_NAMES = 10_000;
+const placeOf = (name: string): number => places.get(name) ?? 0;
+
+function learn(names: readonly string[]): void {
+  if (names.every((name) => places.has(name))) return;
+  const kept = places.size < names.length + SPARE_NAMES ? places.keys() : [];
+  places = new Map([...new Set([...kept, ...names])].sort(byText).map((name, place) => [name, place]));
 }
 
-/** A group stands where its first command would. */
-export function arrange(all: readonly CommandRow[], order: Order, search: string): Group[] {
-  const weight: (row: CommandRow) => number = ORDERS[order][1];
-  const words = search.toLowerCase().split(/\s+/);
-  const named = new Set(all.filter(({ name, group }) => name !== group).map(({ group }) => group));
-  const groups = new Map<string | undefined, CommandRow[]>();
-  const rows = all
-    .filter((row) => words.every((word) => searchable(row).includes(word)))
-    .sort((a, b) => weight(b) - weight(a) || byText(a.group, b.group) || byText(a.name, b.name));
-  for (const row of rows) {
-    const name = named.has(row.group) ? row.group : undefined;
-    if (!groups.get(name)?.push(row)) groups.set(name, [row]);
-  }
-  return Array.from(groups, ([name, members]) => ({ name, rows: members }));
+/** The heaviest first, and then by name. */
+export function heaviestFirst<T extends { readonly name: string }>(
+  items: readonly T[],
+  weigh: (item: T) => number,
+): T[] {
+  learn(items.map(({ name }) => name));
+  return items
+    .map((item) => ({ item, weight: weigh(item), place: placeOf(item.name) }))
+    .sort((a, b) => b.weight - a.weight || a.place - b.place)
+    .map(({ item }) => item);
+}
+
+export function ranked(rows: readonly CommandRow[], order: Order): CommandRow[] {
+  if (order === 'group') learn(rows.flatMap(({ name, group }) => [name, group]));
+  return heaviestFirst(rows, ORDERS[order][1]);
+}
+
+/** The rows in which every word of the search is found. */
+export function matching(
+  rows: readonly CommandRow[],
+  search: string,
+  hasAlert: (row: CommandRow) => boolean,
+): readonly CommandRow[] {
+  const words = search.toLowerCase().match(/\S+/g);
+  if (!words) return rows;
+  return rows.filter((row) => {
+    const marks = [isHeld(row) ? 'held back' : '', hasAlert(row) ? 'alert' : ''];
+    const text = [row.name, row.group, row.pool, row.state, row.trouble?.error, ...marks].join(' ').toLowerCase();
+    return words.every((word) => text.includes(word));
+  });
 }

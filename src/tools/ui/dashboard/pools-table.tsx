@@ -1,14 +1,15 @@
 import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { PoolRow } from '../../dashboard/protocol.js';
-import { count } from '../format.js';
+import { count, nameText } from '../format.js';
 import { TableHead } from '../table-head.js';
 import { Why } from './holds.js';
-import { byText } from './order.js';
+import { heaviestFirst } from './order.js';
+import { paged } from './pager.js';
 import { fill, Panel } from './parts.js';
 import { href } from './route.js';
 
-const SHOWN = 25;
+const SHOWN = 8;
 const use = ({ running, limit }: PoolRow): number => Math.min(1, running / Number(limit));
 const trouble = (pool: PoolRow): number =>
   Number(!!pool.hold) +
@@ -18,19 +19,19 @@ const trouble = (pool: PoolRow): number =>
   Number(use(pool) >= 0.8);
 
 export function Pools({ pools }: { readonly pools: readonly PoolRow[] }): JSX.Element {
-  const [all, setAll] = useState(false);
-  const sorted = pools.toSorted((a, b) => trouble(b) - trouble(a) || byText(a.name, b.name));
+  const [page, turnTo] = useState(0);
+  const [shown, pager] = paged(heaviestFirst(pools, trouble), SHOWN, page, turnTo);
   return (
-    <Panel title="Pools">
+    <Panel title="Pools" aside={pager}>
       <div class="scroll">
         <table class="pools">
           <TableHead words={['Pool', 'In use']} figures={['Queued', 'Abandoned', 'Refused']} />
           <tbody>
-            {sorted.slice(0, all ? Infinity : SHOWN).map((pool) => (
+            {shown.map((pool) => (
               <Fragment key={pool.name}>
                 <tr>
                   <th scope="row" class="name">
-                    <a href={href({ pool: pool.name })}>{pool.name}</a>
+                    <a href={href({ pool: pool.name })}>{nameText(pool.name)}</a>
                     {pool.adaptive && <span class="mark muted">adaptive</span>}
                     {pool.shared && <span class="mark muted">shared</span>}
                   </th>
@@ -66,13 +67,6 @@ export function Pools({ pools }: { readonly pools: readonly PoolRow[] }): JSX.El
             ))}
           </tbody>
         </table>
-        {!all && pools.length > SHOWN && (
-          <p class="padded">
-            <button type="button" onClick={() => setAll(true)}>
-              Show all {pools.length} pools
-            </button>
-          </p>
-        )}
       </div>
     </Panel>
   );

@@ -1,67 +1,71 @@
 import type { JSX } from 'preact';
+import { sum } from '../../../commands/stats/activity.js';
 import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { CommandRow, PoolRow } from '../../dashboard/protocol.js';
 import { count, percent } from '../format.js';
-import type { Holder } from './holds.js';
-import { Notices } from './notices.js';
+import { Overrides, Status } from './notices.js';
+import { NOTABLE } from './order.js';
 import { errorTone } from './parts.js';
+import { shareOf } from './problems.js';
+import { Timeline } from './timeline.js';
 
 type Tile = readonly [label: string, value: string, tone?: string | false];
 
-/** The top of every page: its main figures, beside the alerts and overrides. */
-export function Summary({
-  tiles,
-  holders,
-}: {
+interface SummaryProps {
+  /** The commands that the page is about. */
+  readonly rows: readonly CommandRow[];
+  /** They follow those that every page has. */
   readonly tiles: readonly Tile[];
-  readonly holders?: readonly Holder[] | undefined;
-}): JSX.Element {
+  readonly timeline?: Parameters<typeof Timeline>[0]['entries'];
+}
+
+function trafficTiles(rows: readonly CommandRow[]): Tile[] {
+  const outer = rows.filter(({ inner }) => !inner);
+  const errors = shareOf(rows, 'errorRate');
+  const rescued = shareOf(outer, 'rescueRate');
+  const hurt = shareOf(outer, 'userErrorRate');
+  const ofUsers = (share: number): string => (outer.length > 0 ? percent(share) : '–');
+  return [
+    ['Calls/s', count(sum(outer.length > 0 ? outer : rows, ({ ratePerSecond }) => ratePerSecond))],
+    ['Errors', percent(errors), errorTone(errors)],
+    ['Fallback answers', ofUsers(rescued), rescued >= NOTABLE && 'warn'],
+    ['Users get errors', ofUsers(hurt), hurt >= NOTABLE && 'bad'],
+  ];
+}
+
+/** The top of every page: what is wrong, the overrides, and the main numbers. */
+export function Summary({ rows, tiles, timeline }: SummaryProps): JSX.Element {
   return (
-    <div class="summary">
+    <div class={timeline ? 'summary tall' : 'summary'}>
+      <Status rows={rows} />
+      <div class="side">
+        <Overrides />
+        {timeline && <Timeline entries={timeline} />}
+      </div>
       <dl class="tiles card">
-        {tiles.map(([label, value, tone]) => (
+        {[...trafficTiles(rows), ...tiles].map(([label, value, tone]) => (
           <div key={label}>
             <dt>{label}</dt>
             <dd class={tone || undefined}>{value}</dd>
           </div>
         ))}
       </dl>
-      <Notices holders={holders} />
     </div>
   );
 }
 
-export function Totals({
-  rows,
-  pools,
-  holders,
-}: {
-  readonly rows: readonly CommandRow[];
-  readonly pools: readonly PoolRow[];
-  readonly holders?: readonly Holder[];
-}): JSX.Element {
-  const rate = (share: (row: CommandRow) => number): number =>
-    rows.reduce((total, row) => total + (row.inner ? 0 : row.ratePerSecond * share(row)), 0);
-  const all = rate(() => 1);
-  const errors = all && rate((row) => row.errorRate) / all;
+/** The tiles for several commands. */
+export function totalsOf(rows: readonly CommandRow[], pools: readonly PoolRow[]): Tile[] {
   const open = rows.filter(({ state }) => isOpen(state)).length;
   const inPools = (label: string, name: 'running' | 'queued' | 'abandoned' | 'rejected'): Tile => {
-    const amount = pools.reduce((total, pool) => total + pool[name], 0);
+    const amount = sum(pools, (pool) => pool[name]);
     return [label, count(amount), amount > 0 && name !== 'running' && 'warn'];
   };
-  return (
-    <Summary
-      holders={holders}
-      tiles={[
-        ['Calls/s', count(all)],
-        ['Errors', percent(errors), errorTone(errors)],
-        ['Fallbacks', percent(all && rate((row) => row.fallbackRate) / all)],
-        ['Open circuits', `${open} of ${rows.length}`, open > 0 && 'bad'],
-        inPools('Running', 'running'),
-        inPools('Queued', 'queued'),
-        inPools('Abandoned', 'abandoned'),
-        inPools('Refused', 'rejected'),
-      ]}
-    />
-  );
+  return [
+    ['Open circuits', `${count(open)} of ${count(rows.length)}`, open > 0 && 'bad'],
+    inPools('Running', 'running'),
+    inPools('Queued', 'queued'),
+    inPools('Abandoned', 'abandoned'),
+    inPools('Refused', 'rejected'),
+  ];
 }

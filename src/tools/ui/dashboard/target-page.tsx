@@ -1,20 +1,23 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Target } from '../../../settings/overrides.js';
+import { nameText } from '../format.js';
 import { CommandPage } from './command-page.js';
-import { CommandsTable } from './commands-table.js';
+import { Commands, type Filter } from './commands-table.js';
 import { Controls } from './controls.js';
-import { holdersOf } from './holds.js';
-import { arrange } from './order.js';
-import { Empty, Panel } from './parts.js';
+import { Empty } from './parts.js';
 import { Pools } from './pools-table.js';
 import { covers, targetName, useSession } from './session.js';
-import { Totals } from './summary.js';
+import { useSteady } from './steady.js';
+import { Summary, totalsOf } from './summary.js';
 
 /** One command, group or pool. */
 export function TargetPage({ target }: { readonly target: Target }): JSX.Element {
   const { overview, process } = useSession();
   const rows = overview.commands.filter((row) => covers(target, row));
   const [first] = rows;
+  const [filter, setFilter] = useState<Filter>({ search: '', order: 'worst' });
+  useSteady(overview);
   if (!first) {
     return (
       <div class="card">
@@ -25,18 +28,17 @@ export function TargetPage({ target }: { readonly target: Target }): JSX.Element
     );
   }
   if (target.command !== undefined) return <CommandPage key={JSON.stringify([first.name, process])} row={first} />;
-  const pools = overview.pools.filter(({ name }) => rows.some(({ pool }) => pool === name));
+  const used = new Set(rows.map(({ pool }) => pool));
+  const pools = overview.pools.filter(({ name }) => used.has(name));
   return (
     <>
-      <h1>{target.pool === undefined ? `Group ${target.group}` : `Pool ${target.pool}`}</h1>
-      <Totals rows={rows} pools={pools} holders={holdersOf(rows, pools)} />
+      <h1>{target.pool === undefined ? `Group ${nameText(first.group)}` : `Pool ${nameText(target.pool)}`}</h1>
+      <Summary rows={rows} tiles={totalsOf(rows, pools)} />
       <div class="columns">
         <Controls target={target} />
         {pools.length > 0 && <Pools pools={pools} />}
       </div>
-      <Panel title="Commands">
-        <CommandsTable groups={arrange(rows, 'worst', '')} />
-      </Panel>
+      <Commands rows={rows} filter={filter} setFilter={setFilter} />
     </>
   );
 }
