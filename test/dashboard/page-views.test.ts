@@ -15,8 +15,12 @@ test('the overview has every command, the worst first, and every pool', async ({
   const row = (name: string) => page.getByRole('row').filter({ has: link(page, name) });
 
   await names(page).toEqual(['charge', 'stuck', 'search', 'addUser', 'getUser']);
-  await shows(row('charge')).toMatch(/^charge Payments Open [\d.]+ 100% 0% – – Error: the bank is down 4 short-circuited$/);
-  await shows(row('search')).toMatch(/^search Catalog Closed [\d.]+ 10% 10% [\d.]+ ms [\d.]+ ms Error: slip 9 ok · 1 failed$/);
+  await shows(row('charge')).toMatch(
+    /^charge Payments Open [\d.]+ 100% 0% – – Error: the bank is down 4 short-circuited$/,
+  );
+  await shows(row('search')).toMatch(
+    /^search Catalog Closed [\d.]+ 10% 10% [\d.]+ ms [\d.]+ ms Error: slip 9 ok · 1 failed$/,
+  );
   await shows(row('addUser')).toBe('addUser Accounts Closed 0 0% 0% – – no calls');
   await shows(panel(page, 'Pools').locator('tbody tr').first()).toBe('stuck 1 of 1 0 1 0');
   await shows(page.locator('.tiles')).toContain('Open circuits 1 of 5 Running 1 Queued 0 Abandoned 1');
@@ -112,7 +116,9 @@ test('an alert comes and clears without moving the controls', async ({ registry 
   await shows(notices).toContain('No alerts');
   const place = await button(page, 'Force open').boundingBox();
   registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 0 } } });
-  await shows(notices).toMatch(/1 alert .* search .* Alert error rate 10%, above 5% \(bad, since [\d:]+\) Why Error: slip$/);
+  await shows(notices).toMatch(
+    /1 alert .* search .* Alert error rate 10%, above 5% \(bad, since [\d:]+\) Why Error: slip$/,
+  );
   expect(await button(page, 'Force open').boundingBox()).toEqual(place);
   registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 3_600_000 } } });
   await times(10, () => search(new Error('slip')));

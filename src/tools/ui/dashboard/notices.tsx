@@ -39,7 +39,12 @@ function Headline({ tone, title, detail, since, notices }: Verdict & { readonly 
         <h2 aria-live="polite">{title}</h2>
         <p class="muted">
           {alerts.length > 0 ? <b class="bad">{plural(alerts.length, 'alert')}</b> : 'No alerts'}
-          {notices > 0 && (<>{' · '}<b class="warn">{plural(notices, 'notice')}</b></>)}
+          {notices > 0 && (
+            <>
+              {' · '}
+              <b class="warn">{plural(notices, 'notice')}</b>
+            </>
+          )}
           {detail && ` · ${detail}`}
           {since !== undefined && (
             <>

@@ -84,7 +84,8 @@ export function problemsOf(
       return { key: `group ${group}`, rows, group, reasons: [], alerts: byRule(own) };
     },
   );
-  const urgency = (problem: Problem): number => 2 * Math.sign(problem.alerts.length) + Number(problem.rows.some(hurtsUsers));
+  const urgency = (problem: Problem): number =>
+    2 * Math.sign(problem.alerts.length) + Number(problem.rows.some(hurtsUsers));
   return [...ofCommands, ...ofGroups].sort((a, b) => urgency(b) - urgency(a));
 }
 
