@@ -1,5 +1,4 @@
 // A shop's gateway under steady traffic, on default settings, through an overload, an outage and a quota.
-import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { createRegistry } from 'seawall/commands';
@@ -7,6 +6,7 @@ import { startDashboard } from 'seawall/dashboard';
 import { createGateway, type ServiceName } from './gateway.js';
 import { type Mood, QUOTA_PER_SECOND, startService } from './services.js';
 import { followEvents, print, printSummary } from './timeline.js';
+import { keptToken } from './token.js';
 
 interface Incident {
   readonly title: string;
@@ -45,18 +45,23 @@ const INCIDENTS: readonly Incident[] = [
 ];
 const VISITS_PER_SECOND = 120;
 
-function readSeconds(): number {
+const DEFAULT_PORT = 7979;
+
+function readArguments(): { readonly seconds: number; readonly port: number | undefined } {
   try {
-    const { seconds = 'Infinity' } = parseArgs({ options: { seconds: { type: 'string' } } }).values;
-    if (Number(seconds) > 0) return Number(seconds);
-    throw new Error(`--seconds must be a number above 0; got "${seconds}"`);
+    const { values } = parseArgs({ options: { seconds: { type: 'string' }, port: { type: 'string' } } });
+    const { seconds = 'Infinity', port } = values;
+    if (!(Number(seconds) > 0)) throw new Error(`--seconds must be a number above 0; got "${seconds}"`);
+    if (port !== undefined && !(/^\d+$/.test(port) && Number(port) <= 65_535))
+      throw new Error(`--port must be a whole number from 0 to 65535; got "${port}"`);
+    return { seconds: Number(seconds), port: port === undefined ? port : Number(port) };
   } catch (error) {
-    console.error(`${(error as Error).message}\nUsage: npm start -- [--seconds 20]`);
+    console.error(`${(error as Error).message}\nUsage: npm start -- [--seconds 20] [--port ${DEFAULT_PORT}]`);
     return process.exit(2);
   }
 }
 
-const seconds = readSeconds();
+const { seconds, port } = readArguments();
 const services = {
   catalog: await startService(15),
   recommendations: await startService(40),
@@ -72,8 +77,15 @@ const gateway = createGateway(registry, {
   payments: payments.url,
 });
 
-const token = randomBytes(12).toString('hex');
-const { url } = await startDashboard({ registry, port: 0, token });
+const token = keptToken();
+const { url } = await startDashboard({ registry, port: port ?? DEFAULT_PORT, token }).catch((error: Error) => {
+  if (port !== undefined) {
+    console.error(error.message);
+    process.exit(1);
+  }
+  console.log(`Port ${DEFAULT_PORT} is not free, so this run takes another. Choose one with --port.`);
+  return startDashboard({ registry, port: 0, token });
+});
 console.log(`Dashboard, with controls: ${url}/#token=${token}`);
 console.log('A shop with no tuned numbers goes through an overload, an outage and a quota, in about 45 s.');
 console.log(seconds < Infinity ? `It stops after ${seconds} s.\n` : 'Press Ctrl+C to stop.\n');

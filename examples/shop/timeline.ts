@@ -28,7 +28,7 @@ function announce(event: RegistryEvent): void {
   else if (event.type === 'alert') print(event.command ?? '', `alert "${event.alert}" is ${event.status}`, 'magenta');
   else if (event.type === 'action')
     print(
-      'operator',
+      event.ended ? 'time is up' : 'operator',
       `${event.action} ${JSON.stringify({ ...event.target, ...('settings' in event && event.settings) })}`,
       'magenta',
     );

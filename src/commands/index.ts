@@ -2,6 +2,7 @@ export type { FaultKind } from '../engine/fault.js';
 export type { AlertRule } from '../settings/alert-rules.js';
 export type { ChaosSettings, CommandSettings, LayerSettings } from '../settings/command-settings.js';
 export { ConfigError } from '../settings/config-error.js';
+export type { ActionOptions, OverrideOptions } from '../settings/decide.js';
 export { hystrixDefaults } from '../settings/hystrix-defaults.js';
 export type { Action, Override, Target } from '../settings/overrides.js';
 export type { PoolSettings } from '../settings/pool-settings.js';
@@ -37,6 +38,8 @@ export { createRegistry, registry } from './registry/registry.js';
 export type {
   ConfigureOptions,
   ConfigureResult,
+  Miss,
+  OverrideResult,
   Registry,
   RegistryOptions,
   WatchOptions,

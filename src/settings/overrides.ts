@@ -19,6 +19,10 @@ export interface Override {
   /** Such as `force` or `breaker.breakMs`. */
   readonly setting: string;
   readonly value: unknown;
+  /** When it ends by itself, in milliseconds since 1970. Absent if it lasts until it is undone. */
+  readonly expiresAt?: number | undefined;
+  /** Who set it, if that is known. */
+  readonly by?: string | undefined;
 }
 
 /** What an operator can do. `settings` are as in a configuration; `undo` without a `setting` takes back all of a target's. */
@@ -42,14 +46,22 @@ export function locate(target: Target): readonly [Scope, string] | readonly ['de
   );
 }
 
-const pathOf = ({ target, setting }: Override): string[] => [...locate(target), ...setting.split('.')];
-const startsWith = (path: readonly string[], start: readonly string[]): boolean =>
+/** Where a setting stands in a document. Without a setting, it is the place of all the target's. */
+export const pathOf = ({
+  target,
+  setting,
+}: {
+  readonly target: Target;
+  readonly setting?: string | undefined;
+}): string[] => [...locate(target), ...(setting?.split('.') ?? [])];
+export const startsWith = (path: readonly string[], start: readonly string[]): boolean =>
   start.every((step, index) => path[index] === step);
 
-function leavesOf(values: Section, prefix = ''): [string, unknown][] {
+/** Each value under its path. `isBranch` says what to look into. */
+export function leavesOf(values: Section, isBranch = isSection, prefix = ''): [string, unknown][] {
   return Object.entries(values).flatMap(([name, value]): [string, unknown][] => {
-    if (!isSection(value)) return [[prefix + name, value]];
-    return Object.keys(value).length > 0 ? leavesOf(value, `${prefix}${name}.`) : [[prefix + name, {}]];
+    if (!isBranch(value)) return [[prefix + name, value]];
+    return Object.keys(value).length > 0 ? leavesOf(value, isBranch, `${prefix}${name}.`) : [[prefix + name, {}]];
   });
 }
 
@@ -78,14 +90,18 @@ export function displaces(added: Override, old: Override): boolean {
   return !!rivals?.some((rival) => startsWith(b, [...a.slice(0, -1), rival]));
 }
 
-/** @throws {ConfigError} If the action's settings are invalid. */
-export function overridesAfter(overrides: readonly Override[], action: Action): readonly Override[] {
+/** What an action does to a list of overrides. */
+export interface Edit<Old extends Override> {
+  readonly added: readonly Override[];
+  readonly removed: readonly Old[];
+}
+
+/** @throws {ConfigError} If the action's target or settings are invalid. */
+export function editOf<Old extends Override>(overrides: readonly Old[], action: Action): Edit<Old> {
   const place = locate(action.target);
-  if (action.action === 'reset') return overrides;
-  if (action.action === 'undo') {
-    const undone = [...place, ...(action.setting?.split('.') ?? [])];
-    return overrides.filter((override) => !startsWith(pathOf(override), undone));
-  }
+  if (action.action === 'reset') return { added: [], removed: [] };
+  if (action.action === 'undo')
+    return { added: [], removed: overrides.filter((override) => startsWith(pathOf(override), pathOf(action))) };
   const exact = place.reduce(
     (parent, step) => parent[step] as Section,
     readDocument(nest([[place, action.settings ?? {}]]), 'override') as Section,
@@ -94,5 +110,5 @@ export function overridesAfter(overrides: readonly Override[], action: Action): 
   const displacing = isNewExperiment(exact.chaos)
     ? [...added, { target: action.target, setting: 'chaos', value: {} }]
     : added;
-  return [...overrides.filter((old) => !displacing.some((each) => displaces(each, old))), ...added];
+  return { added, removed: overrides.filter((old) => displacing.some((each) => displaces(each, old))) };
 }

@@ -15,7 +15,7 @@ describe('/api/snapshot', () => {
     registry.watch(circuitBreaker({ name: 'database' })).isolate();
     const { json, headers } = await ask(`${url}/api/snapshot`);
     expect(headers).toMatchObject({ 'content-type': 'application/json; charset=utf-8', 'cache-control': 'no-store' });
-    expect(json).toEqual(JSON.parse(JSON.stringify(registry.snapshot())));
+    expect(json).toEqual({ ...JSON.parse(JSON.stringify(registry.snapshot())), revision: json.time });
     expect(json.commands).toMatchObject({ getUser: { outcomes: { success: 1 } }, database: { state: 'isolated' } });
   });
 
@@ -48,10 +48,11 @@ describe('/api/actions', () => {
       { action: 'undo', target, setting: 'shedBelow' },
       { action: 'reset', target },
     ];
-    for (const action of actions) expect((await act(url, action)).json).toEqual({ ok: true });
-    expect(registry.snapshot().overrides).toEqual([{ target, setting: 'timeoutMs', value: 2_000, source: 'operator' }]);
+    for (const action of actions) expect((await act(url, action)).json).toMatchObject({ ok: true, outcome: 'done' });
+    const common = { source: 'operator', by: '127.0.0.1' };
+    expect(registry.snapshot().overrides).toEqual([{ target, setting: 'timeoutMs', value: 2_000, ...common }]);
     expect(statsOf(registry, 'a').state).toBe('closed');
-    expect(events).toEqual(actions.map((action) => ({ type: 'action', ...action, source: 'operator' })));
+    expect(events).toEqual(actions.map((action) => ({ type: 'action', ...action, ...common })));
   });
 
   test.for([

@@ -16,6 +16,7 @@ const overrides = (registry: Registry) =>
   eventually(() => Object.fromEntries(registry.snapshot().overrides.map(({ setting, value }) => [setting, value])));
 
 async function set(page: Page, setting: string, value: string): Promise<void> {
+  await shows(page.locator('.toast')).not.toContain('Sending');
   await page.getByLabel('Name of the setting').fill(setting);
   await page.getByLabel('Value').fill(value);
   await button(page, 'Set').click();
@@ -32,13 +33,13 @@ test('forcing, shedding and resetting act, show, and can be undone', async ({ re
   await shows(state).toBe('Forced open');
   await button(page, 'Shed below high').click();
   await shows(page.locator('.notices li')).toBe(
-    'Override charge force = open Undo | Override charge shedBelow = high Undo',
+    'Override charge force = open by 127.0.0.1 Undo | Override charge shedBelow = high by 127.0.0.1 Undo',
   );
   await shows(page.getByRole('button', { pressed: true })).toBe('Force open | high');
 
   await button(page, 'Undo force of charge').click();
   await shows(state).toBe('Open');
-  await button(page, 'Shed below high').click();
+  await button(page, 'Stop shedding').click();
   await overrides(registry).toEqual({});
   await button(page, 'Reset').click();
   await shows(state).toBe('Closed');
@@ -55,7 +56,7 @@ test('a setting is read as in a file, and a bad one is refused with the reason',
   await overrides(registry).toEqual({ timeoutMs: 2_000, 'breaker.failureRate': 0.3, 'retry.retries': 1 });
   await shows(page.locator('.toast')).toContain('Done Set retry');
   await set(page, 'timeoutMs', 'soon');
-  await shows(page.locator('.toast')).toMatch(/^Refused .*timeoutMs.*soon/);
+  await shows(page.locator('.toast')).toMatch(/^Refused .*timeoutMs must be.*soon/);
 
   await page.locator('.links a').last().click();
   await shows(page.locator('h1')).toBe('Pool Accounts');
@@ -80,12 +81,10 @@ test('faults are injected for a time, as one override, and only where code allow
   await page.getByLabel('ms delay').fill('5');
   await button(page, 'Start').click();
   await shows(page.locator('.notices li')).toMatch(
-    /^Override getUser chaos: 100% errors, 5 ms delay, until [\d:]+ Undo$/,
+    /^Override getUser chaos: 100% errors, 5 ms delay until [\d:]+, by 127.0.0.1 Undo$/,
   );
   await expect(getUser()).rejects.toMatchObject({ code: 'SEAWALL_CHAOS' });
   registry.override({ command: 'getUser' }, { chaos: { expiresAt: Date.now() } });
-  await shows(page.locator('.notices li')).toContain('ended');
-  await button(page, 'Undo chaos of getUser').click();
   await overrides(registry).toEqual({});
 
   const strict = createRegistry();
@@ -101,7 +100,7 @@ test('what reaches a group or every command is asked first, but its undo is not'
   const page = await unlocked(registry);
   const dialog = page.getByRole('dialog');
   await button(page, 'Force open').click();
-  await shows(dialog).toBe('Force every command open? This acts on 4 commands. Cancel Confirm');
+  await shows(dialog).toBe('Force every command open? This concerns 4 commands. Cancel Confirm');
   await page.keyboard.press('Enter');
   await shows(dialog).toBe('');
   await button(page, 'Force open').click();
@@ -113,7 +112,7 @@ test('what reaches a group or every command is asked first, but its undo is not'
   await link(panel(page, 'Commands'), 'Accounts').click();
   await shows(page.locator('h1')).toBe('Group Accounts');
   await set(page, 'timeoutMs', '1');
-  await shows(dialog).toContain('Set timeoutMs of group Accounts to 1? This acts on 2 commands.');
+  await shows(dialog).toContain('Set timeoutMs of group Accounts to 1? This concerns 2 commands.');
   await page.keyboard.press('Escape');
   await shows(dialog).toBe('');
   expect(actions.map(({ action }) => action)).toEqual(['set', 'undo']);
@@ -143,6 +142,7 @@ test('the keyboard alone unlocks, finds a command, forces it and undoes that', a
   await choose('Force open');
   await button(page, 'Undo force of getUser').waitFor();
   expect(statsOf(registry, 'getUser').state).toBe('forced-open');
+  await shows(page.locator('.toast')).toContain('Done');
   await choose('Undo force of getUser', 'Shift+Tab');
   await overrides(registry).toEqual({});
   expect(await focused(page)).toBe('Overrides');

@@ -59,7 +59,7 @@ test('a change made while an operator was typing is not overwritten unseen', asy
   await well.fleet.override({ command: 'pay' }, { timeoutMs: 700 });
   await shows(page.locator('.notices')).toContain('timeoutMs = 700');
   await button(page, 'Set').click();
-  await shows(page.locator('.toast')).toMatch(/^Refused .*timeoutMs/);
+  await shows(page.locator('.toast')).toMatch(/^Conflict .*timeoutMs/);
   expect(well.registry.settings('pay').timeoutMs.value).toBe(700);
   await button(page, 'Set').click();
   await eventually(() => well.registry.settings('pay').timeoutMs.value).toBe(300);

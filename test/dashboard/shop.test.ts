@@ -37,7 +37,7 @@ const STORY = [
 ];
 
 test('the shop goes through an overload, an outage and a quota, and says why it holds calls back', async () => {
-  const run = shop([], 50_000);
+  const run = shop(['--port', '0'], 50_000);
   await until(() => run.out + run.err).toContain('#token=');
   const [, url = '', token] = /(http:\S+)\/#token=(\S+)/.exec(run.out) ?? [];
   const action = { action: 'set', target: { command: 'chargeCard' }, settings: { timeoutMs: 15_000 } };
@@ -56,7 +56,7 @@ test('the shop goes through an overload, an outage and a quota, and says why it 
 });
 
 test('the shop stops by itself after --seconds', async () => {
-  const run = shop(['--seconds', '0.5']);
+  const run = shop(['--seconds', '0.5', '--port', '0']);
   expect([await run.code, run.err]).toEqual([0, '']);
   expect(run.out).toContain('\nSummary\n');
 });

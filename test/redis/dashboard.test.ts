@@ -60,7 +60,9 @@ test('its controls act on all processes, and a conflicting change gets 409', asy
   const conflict = await act(second, { action: 'set', settings: { force: 'closed' }, revision });
   expect([conflict.status, (await conflict.json()).error]).toEqual([409, expect.stringContaining('was set to "open"')]);
   const seen = await getJson(`${second}/api/snapshot`);
-  expect(seen.overrides).toEqual([{ target: { command: 'work' }, setting: 'force', value: 'open', source: 'fleet' }]);
+  expect(seen.overrides).toEqual([
+    { target: { command: 'work' }, setting: 'force', value: 'open', source: 'fleet', by: '127.0.0.1' },
+  ]);
   expect((await act(second, { action: 'undo', revision: seen.revision })).status).toBe(200);
   await eventually(outcomes).toEqual(['done', 'done']);
 });

@@ -1,6 +1,7 @@
 import type { Clock } from '../../engine/runtime/clock.js';
 import type { AnyPolicy, Unsubscribe } from '../../engine/types.js';
 import type { LayerSettings } from '../../settings/command-settings.js';
+import type { ActionOptions, OverrideOptions } from '../../settings/decide.js';
 import type { Target } from '../../settings/overrides.js';
 import type { PoolSettings } from '../../settings/pool-settings.js';
 import type { Unmatched } from '../../settings/sources.js';
@@ -12,6 +13,7 @@ import type { Snapshot } from '../stats/snapshot.js';
 import type { CommandDetails } from './report.js';
 import type { ShutdownOptions, ShutdownResult } from './shutdown.js';
 
+/** The options of `createRegistry`. */
 export interface RegistryOptions {
   /** For all its commands. Default: the system clock. */
   readonly clock?: Clock | undefined;
@@ -19,16 +21,37 @@ export interface RegistryOptions {
   readonly allowChaos?: boolean | undefined;
 }
 
+/** The options of `registry.configure`. */
 export interface ConfigureOptions {
   /** Where the document comes from. It replaces the last one from there. Default: `'app'`. */
   readonly source?: string | undefined;
 }
 
+/** What a change of settings returns: the entries that match no command yet. */
 export interface ConfigureResult {
   /** Entries that match no command, group or pool so far. */
   readonly unmatched: readonly Unmatched[];
 }
 
+/** Commands or pools on which a change does not act, for one reason. */
+export interface Miss {
+  /** Such as `force` or `retry`. Absent for a reset, and for an undo of all a target's overrides. */
+  readonly setting?: string | undefined;
+  /** Such as "it is not idempotent". */
+  readonly why: string;
+  /** The first ten. A pool is named as in `pool Accounts`. */
+  readonly names: readonly string[];
+  /** How many there are. */
+  readonly count: number;
+}
+
+/** What became of an override. */
+export interface OverrideResult extends ConfigureResult {
+  /** The commands or pools on which it has no effect, and why. Absent if there are none. */
+  readonly missed?: readonly Miss[];
+}
+
+/** The options of `registry.watch`. */
 export interface WatchOptions {
   /** Default: the policy's own. */
   readonly name?: string | undefined;
@@ -55,13 +78,17 @@ export interface Registry {
   snapshot(): Snapshot;
   health(options?: HealthOptions): Health;
 
-  /** Sets something as an operator: above every source and layer, until it is undone. */
-  override(target: { readonly pool: string }, settings: PoolSettings): ConfigureResult;
-  override(target: Target & { readonly pool?: never }, settings: LayerSettings & WatchedSettings): ConfigureResult;
+  /** Sets something as an operator: above every source and layer, until it is undone or `forMs` has passed. */
+  override(target: { readonly pool: string }, settings: PoolSettings, options?: OverrideOptions): OverrideResult;
+  override(
+    target: Target & { readonly pool?: never },
+    settings: LayerSettings & WatchedSettings,
+    options?: OverrideOptions,
+  ): OverrideResult;
   /** Takes back one override, such as `'force'` or `'breaker.breakMs'`, or all of a target's. */
-  undo(target: Target, setting?: string): void;
+  undo(target: Target, setting?: string, options?: ActionOptions): void;
   /** Closes the breakers of a target and makes them forget past calls. */
-  reset(target: Target): void;
+  reset(target: Target, options?: ActionOptions): void;
 
   /** Listens to everything, which makes each call build events. */
   on(listener: (event: RegistryEvent) => unknown): Unsubscribe;

@@ -5,14 +5,8 @@ import { callback, clockRule, flag, list, nonNegative, rule, text } from '../../
 import { systemClock } from '../../engine/runtime/clock.js';
 import { flatten, traitsOf } from '../../engine/single-policy.js';
 import type { AnyPolicy, Unsubscribe } from '../../engine/types.js';
-import {
-  type Action,
-  documentOf,
-  locate,
-  type Override,
-  overridesAfter,
-  type Target,
-} from '../../settings/overrides.js';
+import { type ActionOptions, type OverrideOptions, termRules } from '../../settings/decide.js';
+import { locate, type Target } from '../../settings/overrides.js';
 import { readDocument } from '../../settings/schema.js';
 import type { Source, Unmatched } from '../../settings/sources.js';
 import type { Configuration, SettingsReport } from '../../settings/types.js';
@@ -23,13 +17,18 @@ import { EVENT_TYPES, type RegistryEvent } from '../events.js';
 import type { Hub } from '../hub.js';
 import type { Snapshot } from '../stats/snapshot.js';
 import { Once } from './once.js';
-import type { ConfigureOptions, ConfigureResult, Registry, RegistryOptions, WatchOptions } from './registry-types.js';
+import { OPERATOR, Operators } from './operators.js';
+import type {
+  ConfigureOptions,
+  ConfigureResult,
+  OverrideResult,
+  Registry,
+  RegistryOptions,
+  WatchOptions,
+} from './registry-types.js';
 import { type CommandDetails, detailsOf, settingsOf, statisticsOf, unknownName } from './report.js';
 import { GRACE_MS, Shutdown, type ShutdownOptions, type ShutdownResult } from './shutdown.js';
 import { Watched } from './watched.js';
-
-/** The source of the overrides made in this process. */
-export const OPERATOR = 'operator';
 
 const eventType = rule(`one of ${EVENT_TYPES.join(', ')}`, (value) => EVENT_TYPES.includes(value as string));
 
@@ -37,13 +36,14 @@ const eventType = rule(`one of ${EVENT_TYPES.join(', ')}`, (value) => EVENT_TYPE
 export class CommandRegistry implements Registry {
   readonly hub: Hub;
   readonly catalog: Catalog;
+  readonly operators: Operators;
   readonly #alerts: Alerts;
-  readonly #overrides = new Map<string, readonly Override[]>();
   #shutdown: Shutdown | undefined;
 
   constructor(catalog: Catalog) {
     this.catalog = catalog;
     this.hub = catalog.hub;
+    this.operators = new Operators(catalog);
     this.#alerts = new Alerts(this.hub, () => statisticsOf(this.catalog));
     this.hub.closers.add(() => this.catalog.close());
   }
@@ -58,7 +58,6 @@ export class CommandRegistry implements Registry {
     this.catalog.prepare(source)();
     this.#alerts.follow(this.catalog.sources.alerts);
     const unmatched = this.#unmatched().filter((entry) => entry.source === source.name);
-    if (source.override) return { unmatched };
     this.hub.timeline.add({ kind: 'config', text: `Settings from ${source.name} were applied` });
     this.hub.events.emit({ type: 'config', source: source.name, unmatched });
     return { unmatched };
@@ -80,9 +79,7 @@ export class CommandRegistry implements Registry {
       time: this.hub.clock.wallTime(),
       ...statisticsOf(this.catalog),
       alerts: this.#alerts.firing,
-      overrides: [...this.#overrides].flatMap(([source, overrides]) =>
-        overrides.map((override) => ({ ...override, source })),
-      ),
+      overrides: this.operators.overrides,
       unmatched: this.#unmatched(),
       timeline: this.hub.timeline.entries,
     };
@@ -98,36 +95,25 @@ export class CommandRegistry implements Registry {
     return healthOf(this.snapshot(), this.hub.closed, options.requires ?? [], unusedMs);
   }
 
-  override(target: Target, settings: object): ConfigureResult {
-    this.act({ action: 'set', target, settings });
+  override(target: Target, settings: object, options: OverrideOptions = {}): OverrideResult {
+    checkOptions('override', options, { by: termRules.by, forMs: termRules.forMs });
+    const { missed = [] } = this.operators.act({ action: 'set', target, settings }, options).effect ?? {};
     const path = locate(target).join('.');
-    return { unmatched: this.#unmatched().filter((entry) => entry.source === OPERATOR && entry.path === path) };
+    return {
+      unmatched: this.#unmatched().filter((entry) => entry.source === OPERATOR && entry.path === path),
+      ...(missed.length > 0 && { missed }),
+    };
   }
 
-  undo(target: Target, setting?: string): void {
+  undo(target: Target, setting?: string, options: ActionOptions = {}): void {
     if (setting !== undefined) check('undo', 'the setting', setting, text);
-    this.act({ action: 'undo', target, setting });
+    checkOptions('undo', options, { by: termRules.by });
+    this.operators.act({ action: 'undo', target, setting }, options);
   }
 
-  reset(target: Target): void {
-    this.act({ action: 'reset', target });
-  }
-
-  act(action: Action): void {
-    if (action.action !== 'reset')
-      this.setOverrides(OPERATOR, overridesAfter(this.#overrides.get(OPERATOR) ?? [], action));
-    this.acted(action, OPERATOR);
-  }
-
-  setOverrides(source: string, overrides: readonly Override[]): void {
-    this.attach({ name: source, document: documentOf(overrides, source), override: true });
-    this.#overrides.set(source, overrides);
-  }
-
-  /** Does what is left of an action once the overrides are in place. */
-  acted(action: Action, source: string): void {
-    if (action.action === 'reset') this.#resetBreakers(action.target, source === OPERATOR);
-    this.hub.events.emit({ type: 'action', ...action, source });
+  reset(target: Target, options: ActionOptions = {}): void {
+    checkOptions('reset', options, { by: termRules.by });
+    this.operators.act({ action: 'reset', target }, options);
   }
 
   on(
@@ -184,21 +170,6 @@ export class CommandRegistry implements Registry {
 
   #unmatched(): Unmatched[] {
     return this.catalog.sources.unmatched((scope, withWatched) => this.catalog.namesIn(scope, withWatched));
-  }
-
-  /** A fleet's reset reaches every process, whether or not it has that command. */
-  #resetBreakers(target: Target, mustExist: boolean): void {
-    const [scope, name = ''] = locate(target);
-    if (mustExist && scope !== 'defaults' && !this.catalog.namesIn(scope).has(name)) {
-      throw new TypeError(`reset: there is no ${scope.slice(0, -1)} "${name}"`);
-    }
-    const chosen = (command: string, group: string, pool?: string): boolean =>
-      scope === 'defaults' || { commands: command, groups: group, pools: pool }[scope] === name;
-    for (const { identity, breaker } of this.catalog.stacks.values())
-      if (chosen(identity.name, identity.group, identity.pool)) breaker?.reset();
-    for (const { monitor, breakers } of this.catalog.watched.values()) {
-      if (chosen(monitor.name, monitor.group)) for (const breaker of breakers) breaker.reset();
-    }
   }
 }
 

@@ -4,6 +4,7 @@ import type { Unsubscribe } from '../../engine/types.js';
 import type { CircuitBreakerPolicy } from '../../policies/breaker/breaker.js';
 import type { CacheStore } from '../../policies/cache/store-shelf.js';
 import type { CommandSettings } from '../../settings/command-settings.js';
+import type { ActionOptions, OverrideOptions } from '../../settings/decide.js';
 import type { Target } from '../../settings/overrides.js';
 import type { PoolSettings } from '../../settings/pool-settings.js';
 import type { Configuration } from '../../settings/types.js';
@@ -34,14 +35,14 @@ export interface FleetOptions {
 }
 
 /** The options of a change to the settings that are stored in Redis. */
-export interface ChangeOptions {
+export interface ChangeOptions extends ActionOptions {
   /** The revision that the change is based on. Default: the last that this process has read. */
   readonly revision?: number | undefined;
 }
 
 /**
  * State that processes share through Redis. A change of settings gives the new revision, and rejects with a
- * `ConflictError` if it would replace something set after the revision it is based on.
+ * `ConflictError` if the same thing was set, undone or reset after the revision it is based on.
  */
 export interface Fleet {
   readonly id: string;
@@ -65,16 +66,20 @@ export interface Fleet {
 
   settings(): Promise<StoredSettings>;
   /** Replaces the stored configuration. */
-  configure(configuration: Configuration, options?: ChangeOptions): Promise<number>;
-  override(target: { readonly pool: string }, settings: PoolSettings, options?: ChangeOptions): Promise<number>;
+  configure(configuration: Configuration, options?: Pick<ChangeOptions, 'revision'>): Promise<number>;
+  override(
+    target: { readonly pool: string },
+    settings: PoolSettings,
+    options?: ChangeOptions & OverrideOptions,
+  ): Promise<number>;
   override(
     target: Target & { readonly pool?: never },
     settings: CommandSettings,
-    options?: ChangeOptions,
+    options?: ChangeOptions & OverrideOptions,
   ): Promise<number>;
   undo(target: Target, setting?: string, options?: ChangeOptions): Promise<number>;
   /** Closes the target's breakers in every process. */
-  reset(target: Target): Promise<number>;
+  reset(target: Target, options?: ChangeOptions): Promise<number>;
 
   /** Up to 10 s old at first; while it is asked for, the processes publish each second. */
   snapshot(): Promise<FleetSnapshot>;

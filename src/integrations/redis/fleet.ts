@@ -6,13 +6,13 @@ import { asRegistry, type CommandRegistry } from '../../commands/registry/regist
 import type { Registry } from '../../commands/registry/registry-types.js';
 import type { CommandDetails } from '../../commands/registry/report.js';
 import { check, checkOptions } from '../../engine/options.js';
-import { callback, finiteNonNegative, finiteSpan, number, object, text } from '../../engine/rules.js';
+import { callback, finiteSpan, number, object, text } from '../../engine/rules.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import { ignore } from '../../engine/runtime/host.js';
 import type { Unsubscribe } from '../../engine/types.js';
 import type { CacheStore } from '../../policies/cache/store-shelf.js';
-import { type Action, documentOf, type Target } from '../../settings/overrides.js';
-import type { Document } from '../../settings/schema.js';
+import { type OverrideOptions, type Receipt, type Terms, termRules } from '../../settings/decide.js';
+import type { Action, Target } from '../../settings/overrides.js';
 import type { Configuration } from '../../settings/types.js';
 import { FleetBreaker, type FleetBreakerOptions } from './breaker/breaker.js';
 import { Breakers } from './breaker/breakers.js';
@@ -26,8 +26,8 @@ import { Link, whenAwayRule } from './link.js';
 import { Pulse } from './pulse.js';
 import { FleetRateLimit, type FleetRateLimitOptions } from './rate-limit.js';
 import { SettingsStore } from './settings/store.js';
-import { acted, type Change, configured, type StoredSettings } from './settings/stored.js';
-import { FLEET, RegistrySubscriber } from './settings/subscriber.js';
+import { type StoredSettings, settingsOf } from './settings/stored.js';
+import { RegistrySubscriber } from './settings/subscriber.js';
 import { readFarewells, sayFarewell } from './stats/farewells.js';
 import { type FleetSnapshot, mergeSnapshots } from './stats/merge.js';
 import { Publisher } from './stats/publisher.js';
@@ -121,8 +121,7 @@ class RedisFleet {
     const subscriber = new RegistrySubscriber(registry);
     const publisher = new Publisher(this.#link, registry, subscriber);
     this.#run = publisher.profiler.run;
-    this.#store.subscriber = subscriber;
-    if (this.#store.held) subscriber.apply(this.#store.held, undefined);
+    this.#store.subscribe(subscriber);
     this.#pulse.followers.add(this.#store).add(publisher);
     this.#pulse.start(true);
     this.#joining = this.#store
@@ -133,30 +132,33 @@ class RedisFleet {
   }
 
   async settings(): Promise<StoredSettings> {
-    const { revision, config, overrides } = await this.#follow().refresh();
-    return { revision, config, overrides: overrides.map(({ target, setting, value }) => ({ target, setting, value })) };
+    return settingsOf(await this.#follow().refresh());
   }
 
-  async configure(configuration: Configuration, options?: ChangeOptions): Promise<number> {
-    return this.#change(configured(configuration), options);
+  async configure(configuration: Configuration, options: Pick<ChangeOptions, 'revision'> = {}): Promise<number> {
+    checkOptions('fleet', options, { revision: termRules.revision });
+    return this.#follow().configure(configuration, options.revision);
   }
 
-  async override(target: Target, settings: object, options?: ChangeOptions): Promise<number> {
+  async override(target: Target, settings: object, options?: ChangeOptions & OverrideOptions): Promise<number> {
     check('fleet.override', 'the settings', settings, object);
-    return this.act({ action: 'set', target, settings }, options);
+    return (await this.act({ action: 'set', target, settings }, options)).revision;
   }
 
   async undo(target: Target, setting?: string, options?: ChangeOptions): Promise<number> {
     if (setting !== undefined) check('fleet.undo', 'the setting', setting, text);
-    return this.act({ action: 'undo', target, setting }, options);
+    return (await this.act({ action: 'undo', target, setting }, options)).revision;
   }
 
-  reset(target: Target): Promise<number> {
-    return this.act({ action: 'reset', target });
+  async reset(target: Target, options?: ChangeOptions): Promise<number> {
+    return (await this.act({ action: 'reset', target }, options)).revision;
   }
 
-  act(action: Action, options?: ChangeOptions): Promise<number> {
-    return this.#change(acted(action), options);
+  /** The dashboard calls it too, for the whole receipt. */
+  async act(action: Action, terms: Terms = {}): Promise<Receipt> {
+    const { forMs: _, ...endless } = termRules;
+    checkOptions('fleet', terms, action.action === 'set' ? termRules : endless);
+    return this.#follow().act(action, terms);
   }
 
   async snapshot(): Promise<FleetSnapshot> {
@@ -187,7 +189,7 @@ class RedisFleet {
     this.#closing ??= this.#link.drain().then(async () => {
       const left = Promise.all([this.#run && sayFarewell(this.#link, this.#run), this.#pulse.stop().catch(ignore)]);
       this.#link.closed = true;
-      this.#store.subscriber = undefined;
+      this.#store.subscribe(undefined);
       await left;
     });
     return this.#closing;
@@ -205,21 +207,6 @@ class RedisFleet {
     this.#pulse.followers.add(this.#store);
     this.#pulse.start(false);
     return this.#store;
-  }
-
-  async #change(change: Change, options: ChangeOptions = {}): Promise<number> {
-    checkOptions('fleet', options, { revision: finiteNonNegative });
-    const checked: Change = (record, revision, seen) => {
-      const next = change(record, revision, seen);
-      // What does not fit the commands of this process is refused before any other sees it.
-      const catalog = this.#joined?.catalog;
-      if (next.config !== record.config) catalog?.prepare({ name: FLEET, document: next.config as Document });
-      else if (next.overrides.some((each) => each.revision === revision)) {
-        catalog?.prepare({ name: FLEET, document: documentOf(next.overrides, FLEET), override: true });
-      }
-      return next;
-    };
-    return this.#follow().change(checked, options.revision);
   }
 }
 

@@ -1,3 +1,4 @@
+export { ConflictError } from '../../settings/conflicts.js';
 export type { FleetBreakerOptions } from './breaker/breaker.js';
 export type { FleetBulkheadOptions, FleetBulkheadPolicy } from './bulkhead.js';
 export type { CacheStoreOptions, Codec } from './cache-store.js';
@@ -6,5 +7,5 @@ export type { FleetEvent } from './events.js';
 export { redisFleet } from './fleet.js';
 export type { ChangeOptions, Fleet, FleetOptions } from './fleet-types.js';
 export type { FleetRateLimitOptions, FleetRateLimitPolicy } from './rate-limit.js';
-export { ConflictError, type StoredSettings } from './settings/stored.js';
+export type { StoredSettings } from './settings/stored.js';
 export type { FleetSnapshot } from './stats/merge.js';

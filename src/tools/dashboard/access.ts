@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { HttpError } from './protocol.js';
+import { type Identify, userOf } from './who.js';
 
 export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 
@@ -15,6 +16,7 @@ export interface AccessRules {
   readonly hosts: readonly string[] | undefined;
   /** Whether only this machine can connect, so that reading needs no token. */
   readonly loopback: boolean;
+  readonly operator: Identify | undefined;
 }
 
 /** Decides who may read and who may act. */
@@ -37,7 +39,8 @@ export class Access {
     const listed = (url: URL | undefined): boolean =>
       !!hosts?.some((each) => [url?.host, url?.hostname].includes(each.toLowerCase()));
     const known = listed(host) || (loopback ? isLoopback(host?.hostname ?? '') : !hosts);
-    if (!host || !known) throw new HttpError(403, 'This host name is not allowed; add it to the hosts option');
+    if (!host || !known)
+      throw new HttpError(403, 'This host name is not allowed; add it to the hosts option, or to --allow-host');
     const origin = headers.origin === undefined ? undefined : parse(headers.origin);
     const sameOrigin =
       origin && (origin.host === host.host || !!hosts?.some((each) => each.toLowerCase() === origin.host));
@@ -58,6 +61,10 @@ export class Access {
     if (!this.hasControls)
       throw new HttpError(403, 'The dashboard is read-only; start it with a token to use the controls');
     if (!this.#matches(bearerOf(request))) throw new HttpError(401, 'The token is missing or wrong');
+  }
+
+  userOf(request: IncomingMessage): Promise<string | undefined> {
+    return userOf(request, this.#rules.operator);
   }
 
   #matches(given: string | null | undefined): boolean {

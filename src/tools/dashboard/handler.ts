@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { rule } from '../../engine/rules.js';
 import { type CommonDashboardOptions, checkDashboardOptions, routesFor, splitUrl } from './options.js';
 
+/** The options of `dashboardHandler`. */
 export interface DashboardHandlerOptions extends CommonDashboardOptions {
   /** Needed for reading too, since there is no telling who can reach your server. Unset, it throws. */
   readonly token: string | undefined;
@@ -9,6 +10,7 @@ export interface DashboardHandlerOptions extends CommonDashboardOptions {
   readonly path?: string | undefined;
 }
 
+/** A request handler that serves the dashboard from your own server. */
 export interface DashboardHandler {
   /** A request outside `path` goes to `next`, or gets a 404. */
   (request: IncomingMessage, response: ServerResponse, next?: () => unknown): void;

@@ -1,7 +1,8 @@
+import type { IncomingMessage } from 'node:http';
 import { registryRule } from '../../commands/catalog.js';
 import type { Registry } from '../../commands/registry/registry-types.js';
 import { check, checkOptions } from '../../engine/options.js';
-import { count, object, type Rules, rule, text, withMethods } from '../../engine/rules.js';
+import { callback, count, object, type Rules, rule, text, withMethods } from '../../engine/rules.js';
 import type { Fleet } from '../../integrations/redis/fleet-types.js';
 import { Access } from './access.js';
 import { Routes } from './routes.js';
@@ -14,6 +15,11 @@ export interface CommonDashboardOptions {
   readonly fleet?: Fleet | undefined;
   /** Turns the controls on. Make it long and random. */
   readonly token?: string | undefined;
+  /**
+   * Reads who acts from a request, as your own sign-in or a proxy in front has found it. Default: the name that the
+   * operator types, with their address.
+   */
+  operator?(request: IncomingMessage): string | undefined | Promise<string | undefined>;
   /** The names that browsers reach it by, as behind a proxy. Default: on loopback its own names, and elsewhere any. */
   readonly hosts?: readonly string[] | undefined;
   /** How many Hystrix streams may be open. Default: 20. */
@@ -22,9 +28,10 @@ export interface CommonDashboardOptions {
 
 const rules: Rules = {
   registry: registryRule,
-  fleet: withMethods('snapshot', 'details', 'override'),
+  fleet: withMethods('snapshot', 'details', 'act'),
   hosts: rule('a list of host names', (value) => Array.isArray(value) && value.every(text.test)),
   maxClients: count(1),
+  operator: callback,
 };
 
 export function checkDashboardOptions(owner: string, options: CommonDashboardOptions, more: Rules): void {
@@ -39,12 +46,12 @@ export function checkDashboardOptions(owner: string, options: CommonDashboardOpt
 }
 
 export function routesFor(
-  { registry, fleet, token, hosts, maxClients = 20 }: CommonDashboardOptions,
+  { registry, fleet, token, hosts, operator, maxClients = 20 }: CommonDashboardOptions,
   loopback: boolean,
 ): Routes {
   return new Routes(
     fleet ? fleetSource(fleet) : registrySource(registry),
-    new Access({ token, hosts, loopback }),
+    new Access({ token, hosts, loopback, operator }),
     maxClients,
   );
 }

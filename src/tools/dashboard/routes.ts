@@ -4,7 +4,7 @@ import { DASHBOARD_SCRIPT, DASHBOARD_STYLE } from '../../embedded/dashboard.js';
 import { toJson } from '../../engine/json.js';
 import { warn } from '../../engine/listeners.js';
 import type { Access } from './access.js';
-import { perform } from './actions.js';
+import { ActionError, perform } from './actions.js';
 import { Feed } from './feed.js';
 import { hystrixEvents } from './hystrix.js';
 import { Overviews } from './overviews.js';
@@ -66,7 +66,9 @@ export class Routes {
       const known = error instanceof HttpError;
       if (!known && !request.destroyed) warn('The dashboard failed to answer', error);
       if (response.headersSent) return void response.destroy();
-      const body = toJson({ error: known ? error.message : 'Internal error' });
+      const body = toJson(
+        error instanceof ActionError ? error.failure : { error: known ? error.message : 'Internal error' },
+      );
       // What is left of a refused body is not worth reading.
       const headers = request.method === 'GET' ? {} : { connection: 'close' };
       send(response, known ? error.status : 500, 'application/json', body, headers);
@@ -77,6 +79,11 @@ export class Routes {
     this.#closed = true;
     this.#feed.close();
     this.#streams.close();
+  }
+
+  /** @throws {HttpError} If the last reading failed, as while Redis is away. */
+  #needSource(): void {
+    if (this.#feed.problem) throw new HttpError(503, this.#feed.problem);
   }
 
   /** Written once for all clients, since it takes the settings of every command. */
@@ -95,9 +102,7 @@ export class Routes {
     const [access, feed] = [this.#access, this.#feed];
     if (request.method === 'POST' && path === '/api/actions') {
       access.checkControl(request);
-      await perform(feed.source, request);
-      await feed.announce();
-      return sendJson(response, { ok: true });
+      return sendJson(response, await perform(feed, request, await access.userOf(request)));
     }
     if (request.method !== 'GET') throw new HttpError(405, 'Only GET is allowed here');
     const mayRead = access.mayRead(request, query);
@@ -112,23 +117,28 @@ export class Routes {
 
     const process = query.get('process') ?? undefined;
     switch (path) {
-      case '/api/snapshot':
+      case '/api/snapshot': {
         await feed.refresh();
-        if (feed.problem) throw new HttpError(503, feed.problem);
+        this.#needSource();
         if (process !== undefined && !feed.latest?.processes?.[process])
           throw new HttpError(404, 'There is no such process');
-        return sendJson(response, partOf(feed.latest, process));
+        const { roll: _, view: __, ...snapshot } = partOf(feed.latest, process);
+        return sendJson(response, snapshot);
+      }
       case '/api/access':
         access.checkControl(request);
-        return sendJson(response, { ok: true });
+        return sendJson(response, { ok: true, user: await access.userOf(request) });
       case '/api/command': {
+        this.#needSource();
         const view = await commandViewOf(feed, query.get('name') ?? '', process);
+        this.#needSource();
         if (!view) throw new HttpError(404, 'There is no such command');
         return sendJson(response, view);
       }
       case '/api/overview':
         return send(response, 200, 'application/json', ...(await this.#overviews.answer(request, query)));
       case '/hystrix.stream':
+        this.#needSource();
         return this.#streams.open(response, () =>
           // Its readers cannot be told that figures are old, so they get none.
           this.#hystrix(partOf(feed.problem ? undefined : feed.latest, process)),

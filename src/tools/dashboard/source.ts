@@ -1,14 +1,21 @@
-import { asRegistry, OPERATOR } from '../../commands/registry/registry.js';
+import type { Effect } from '../../commands/registry/effects.js';
+import { OPERATOR } from '../../commands/registry/operators.js';
+import { asRegistry } from '../../commands/registry/registry.js';
 import type { Registry } from '../../commands/registry/registry-types.js';
 import { type CommandDetails, settingsOf } from '../../commands/registry/report.js';
 import type { Snapshot } from '../../commands/stats/snapshot.js';
 import { type Clock, systemClock } from '../../engine/runtime/clock.js';
 import type { Fleet } from '../../integrations/redis/fleet-types.js';
 import { FLEET } from '../../integrations/redis/settings/subscriber.js';
+import type { Receipt, Terms } from '../../settings/decide.js';
 import type { Action } from '../../settings/overrides.js';
 import { FleetWatch, type Observed } from './fleet/watch.js';
+import { HttpError } from './protocol.js';
 
 export type Reading = Snapshot & Partial<Observed>;
+
+/** A registry knows the effect at once. The processes of a fleet publish theirs. */
+export type Acted = Receipt & { readonly effect?: Effect | undefined };
 
 /** What a dashboard shows and steers: one registry, or a whole fleet. */
 export interface Source {
@@ -24,7 +31,7 @@ export interface Source {
   ): CommandDetails | undefined | Promise<CommandDetails | undefined>;
   /** For Hystrix's stream. Empty where they are not at hand. */
   settings(command: string): CommandDetails['settings'];
-  act(action: Action, revision: number | undefined): unknown;
+  act(action: Action, terms: Terms): Acted | Promise<Acted>;
 }
 
 export function registrySource(given: Registry | undefined): Source {
@@ -34,14 +41,18 @@ export function registrySource(given: Registry | undefined): Source {
     clock: registry.hub.clock,
     name: OPERATOR,
     closers: registry.hub.closers,
-    read: () => registry.snapshot(),
+    read: () => ({ ...registry.snapshot(), revision: registry.operators.revision }),
     details: (command) => (stacks.has(command) || watched.has(command) ? registry.details(command) : undefined),
     settings(command) {
       const stack = stacks.get(command);
       return stack ? settingsOf(registry.catalog, stack) : [];
     },
-    act: (action) => registry.act(action),
+    act: (action, terms) => registry.operators.act(action, terms),
   };
+}
+
+function unavailable({ message }: Error): never {
+  throw new HttpError(503, message);
 }
 
 export function fleetSource(fleet: Fleet): Source {
@@ -50,12 +61,8 @@ export function fleetSource(fleet: Fleet): Source {
     clock: systemClock,
     name: FLEET,
     read: () => watch.read(fleet.snapshot()),
-    details: (command, process) => fleet.details(command, process),
+    details: (command, process) => fleet.details(command, process).catch(unavailable),
     settings: () => [],
-    act(action, revision) {
-      if (action.action === 'reset') return fleet.reset(action.target);
-      if (action.action === 'undo') return fleet.undo(action.target, action.setting, { revision });
-      return fleet.override(action.target as { pool: string }, action.settings, { revision });
-    },
+    act: (action, terms) => (fleet as Fleet & Pick<Source, 'act'>).act(action, terms),
   };
 }

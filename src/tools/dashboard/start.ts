@@ -6,6 +6,7 @@ import { count, text } from '../../engine/rules.js';
 import { isLoopback } from './access.js';
 import { type CommonDashboardOptions, checkDashboardOptions, routesFor, splitUrl } from './options.js';
 
+/** The options of `startDashboard`. */
 export interface DashboardOptions extends CommonDashboardOptions {
   /** 0 takes any free one. Default: 7979. */
   readonly port?: number | undefined;
@@ -13,6 +14,7 @@ export interface DashboardOptions extends CommonDashboardOptions {
   readonly host?: string | undefined;
 }
 
+/** A running dashboard server. */
 export interface Dashboard {
   /** Without a trailing slash. Add `#token=…` to open it with the controls unlocked. */
   readonly url: string;

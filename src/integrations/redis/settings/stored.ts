@@ -1,23 +1,16 @@
-import { identify, SeawallError } from '../../../engine/errors.js';
+import { ConflictError } from '../../../settings/conflicts.js';
 import {
-  type Action,
-  displaces,
-  documentOf,
-  locate,
-  type Override,
-  overridesAfter,
-} from '../../../settings/overrides.js';
-import { readDocument } from '../../../settings/schema.js';
+  type Entry,
+  type Kept,
+  knows,
+  type Ledger,
+  logged,
+  nextRevision,
+  plainOverride,
+  revised,
+} from '../../../settings/ledger.js';
+import { displaces, type Override } from '../../../settings/overrides.js';
 import type { Configuration } from '../../../settings/types.js';
-
-/** Someone else changed the same thing first. Nothing has changed. */
-export class ConflictError extends SeawallError {
-  declare readonly name: 'ConflictError';
-  declare readonly code: 'SEAWALL_CONFLICT';
-  static {
-    identify(ConflictError, 'ConflictError', 'SEAWALL_CONFLICT');
-  }
-}
 
 /** The settings in Redis. */
 export interface StoredSettings {
@@ -28,14 +21,12 @@ export interface StoredSettings {
 }
 
 /** Format 1 of the stored record, as JSON. Later releases must go on reading it. */
-export interface Record1 extends StoredSettings {
+export interface Record1 extends Ledger {
   readonly format: 1;
-  /** The last revisions that this one is built on, itself included, oldest first. They show what Redis has lost. */
-  readonly history: readonly number[];
+  readonly config: Configuration;
   readonly configRevision: number;
-  readonly overrides: readonly (Override & { readonly revision: number })[];
-  /** The last few, for their events and for resets. */
-  readonly actions: readonly { readonly revision: number; readonly action: Action }[];
+  /** When a process last put back what Redis had lost, by Redis's clock. */
+  readonly restoredAt?: number;
 }
 
 export const NOTHING: Record1 = {
@@ -47,11 +38,12 @@ export const NOTHING: Record1 = {
   overrides: [],
   actions: [],
 };
-const KEPT_ACTIONS = 20;
-const KEPT_REVISIONS = 200;
 
-/** Makes the next record. `seen` is the revision that the operator was looking at. */
-export type Change = (record: Record1, revision: number, seen: number) => Record1;
+export const settingsOf = ({ revision, config, overrides }: Record1): StoredSettings => ({
+  revision,
+  config,
+  overrides: overrides.map(plainOverride),
+});
 
 export function parseRecord(body: string): Record1 {
   let record: Partial<Record1> = {};
@@ -69,38 +61,15 @@ export function parseRecord(body: string): Record1 {
   return record as Record1;
 }
 
-export function revised(record: Record1, revision: number): Record1 {
-  return { ...record, revision, history: [...record.history, revision].slice(-KEPT_REVISIONS) };
+/** @throws {ConflictError} If the configuration was replaced after the revision `seen`. */
+export function configured(record: Record1, config: Configuration, now: number, seen: number): Record1 {
+  if (record.configRevision > seen) {
+    const message = 'The configuration was changed by someone else meanwhile; read it and try again';
+    throw new ConflictError(message, record.revision);
+  }
+  const revision = nextRevision(record, now);
+  return revised({ ...record, config, configRevision: revision }, revision);
 }
-
-export function configured(config: Configuration): Change {
-  const exact = readDocument(config, 'fleet.configure') as Configuration;
-  return (record, revision, seen) => {
-    if (record.configRevision > seen)
-      throw new ConflictError('The configuration was changed by someone else meanwhile; read it and try again');
-    return { ...record, config: exact, configRevision: revision };
-  };
-}
-
-export function acted(action: Action): Change {
-  return (record, revision, seen) => {
-    const after = overridesAfter(record.overrides, action);
-    const unseen = record.overrides.find((old) => old.revision > seen && !after.includes(old));
-    if (unseen) {
-      const path = [...locate(unseen.target), unseen.setting].join('.');
-      throw new ConflictError(
-        `${path} was set to ${JSON.stringify(unseen.value)} by someone else meanwhile; look again, then repeat the change`,
-      );
-    }
-    documentOf(after, 'override');
-    const actions = [...record.actions, { revision, action }].slice(-KEPT_ACTIONS);
-    return { ...record, overrides: after.map((override) => ({ revision, ...override })), actions };
-  };
-}
-
-/** Whether a record has taken a revision into account. It is trusted to have, if its history no longer reaches back. */
-const knows = ({ history }: Record1, revision: number): boolean =>
-  revision === 0 || history.includes(revision) || (history.length >= KEPT_REVISIONS && revision < (history[0] ?? 0));
 
 const byRevision = (a: { revision: number }, b: { revision: number }): number => a.revision - b.revision;
 
@@ -110,18 +79,19 @@ export function recovered(held: Record1, stored: Record1): Record1 | undefined {
   if (knows(held, stored.revision)) return held;
   // Someone wrote to an empty or outdated Redis before anyone had put things back. An override that one side knew and
   // no longer has was undone. Of the rest, the newer wins where they meet.
-  const inBoth = (override: Record1['overrides'][number]): boolean =>
+  const inBoth = (override: Kept): boolean =>
     held.overrides.some((other) => other.revision === override.revision && displaces(other, override));
   const overrides = [
     ...held.overrides.filter(({ revision }) => !knows(stored, revision)),
     ...stored.overrides.filter((override) => !knows(held, override.revision) || inBoth(override)),
   ]
     .sort(byRevision)
-    .reduce<Record1['overrides']>((kept, added) => [...kept.filter((old) => !displaces(added, old)), added], []);
+    .reduce<Kept[]>((kept, added) => [...kept.filter((old) => !displaces(added, old)), added], []);
   const { config, configRevision } = held.configRevision > stored.configRevision ? held : stored;
   const history = [...new Set([...held.history, ...stored.history])].sort((a, b) => a - b);
+  const actions: Entry[] = [...held.actions.filter(({ revision }) => !knows(stored, revision)), ...stored.actions];
   return revised(
-    { ...stored, history, config, configRevision, overrides },
+    logged({ ...stored, history, config, configRevision, overrides, actions: [] }, actions.sort(byRevision)),
     Math.max(held.revision, stored.revision) + 1,
   );
 }

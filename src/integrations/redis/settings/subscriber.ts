@@ -1,74 +1,88 @@
+import type { Effect } from '../../../commands/registry/effects.js';
+import type { OverrideSource } from '../../../commands/registry/override-source.js';
 import type { CommandRegistry } from '../../../commands/registry/registry.js';
-import { groupBy } from '../../../commands/stats/snapshot.js';
-import { documentOf, type Override } from '../../../settings/overrides.js';
-import { readDocument } from '../../../settings/schema.js';
+import type { Entry } from '../../../settings/ledger.js';
+import { type Document, readDocument } from '../../../settings/schema.js';
+import type { Configuration } from '../../../settings/types.js';
 import type { Record1 } from './stored.js';
 
 /** The name of the fleet among a registry's sources. */
 export const FLEET = 'fleet';
 
+/** How far a process has followed the stored settings. */
+export interface Applied {
+  readonly revision: number;
+  /** What the last changes did in it, for the operators who wait to hear. */
+  readonly effects: readonly (readonly [revision: number, effect: Effect])[];
+}
+
+const KEPT_EFFECTS = 10;
+/** Longer than any operator waits. */
+const EFFECTS_MS = 30_000;
+
 /** Keeps a registry in step with the stored settings. */
 export class RegistrySubscriber {
-  /** Why some of them are not in force here. */
-  refused: string[] = [];
+  /** Called once an operator's action has been applied. */
+  onAction: (() => unknown) | undefined;
   readonly #registry: CommandRegistry;
-  #configProblem: string[] = [];
+  readonly #source: OverrideSource;
+  #record: Record1 | undefined;
+  #configProblem: string | undefined;
+  #effects: { readonly at: number; readonly revision: number; readonly effect: Effect }[] = [];
 
   constructor(registry: CommandRegistry) {
     this.#registry = registry;
+    this.#source = registry.operators.open(FLEET, (entry) => this.#assess(entry));
   }
 
-  /** `previous` is unset the first time. */
-  apply(record: Record1, previous: Record1 | undefined): void {
-    const registry = this.#registry;
-    if (record.configRevision !== previous?.configRevision || this.#configProblem.length > 0) {
-      this.#configProblem = this.#attempt(() =>
-        registry.attach({ name: FLEET, document: readDocument(record.config, FLEET) }),
-      );
-    }
-    this.refused = [
-      ...this.#configProblem,
-      ...this.#override(record.overrides.map(({ target, setting, value }) => ({ target, setting, value }))),
-    ];
-    for (const { revision, action } of previous ? record.actions : [])
-      if (revision > (previous?.revision ?? 0)) registry.acted(action, FLEET);
+  /** Why some of the stored settings are not in force here. */
+  get refused(): string[] {
+    return [this.#configProblem ?? [], this.#source.refusals].flat();
+  }
+
+  get applied(): Applied {
+    const since = this.#registry.hub.clock.now() - EFFECTS_MS;
+    const recent = this.#effects.filter(({ at }) => at > since);
+    return { revision: this.#record?.revision ?? 0, effects: recent.map(({ revision, effect }) => [revision, effect]) };
+  }
+
+  /** @throws {ConfigError} If the record's last change does not fit the commands here. */
+  check(record: Record1): void {
+    this.#source.check(record);
+  }
+
+  /** @throws {ConfigError} If it does not fit the commands here. */
+  checkConfig(config: Configuration): void {
+    this.#registry.catalog.prepare({ name: FLEET, document: config as Document });
+  }
+
+  /** `now` is by Redis's clock. */
+  apply(record: Record1, now: number): void {
+    const due = record.configRevision !== this.#record?.configRevision || this.#configProblem;
+    this.#record = record;
+    if (due) this.#configure(record.config);
+    this.#source.follow(record, now);
   }
 
   refuse(error: Error): void {
     this.#registry.hub.reportConfigError(FLEET, error);
   }
 
-  /**
-   * Whoever stored an override could not see this process's code, so it may not fit here. That must not hold up the
-   * others, one of which may be what ends an outage.
-   */
-  #override(overrides: readonly Override[]): string[] {
-    const registry = this.#registry;
+  #configure(config: Configuration): void {
     try {
-      registry.setOverrides(FLEET, overrides);
-      return [];
-    } catch {
-      const accepted: Override[] = [];
-      const sections = groupBy(overrides, ({ target, setting }) => JSON.stringify([target, setting.split('.')[0]]));
-      // Only tried out, since taking an override away for a moment would lose the state of its policy.
-      const problems = [...sections.values()].flatMap((section) =>
-        this.#attempt(() => {
-          const document = documentOf([...accepted, ...section], FLEET);
-          registry.catalog.prepare({ name: FLEET, document, override: true });
-          accepted.push(...section);
-        }),
-      );
-      return [...problems, ...this.#attempt(() => registry.setOverrides(FLEET, accepted))];
+      this.#registry.attach({ name: FLEET, document: readDocument(config, FLEET) });
+      this.#configProblem = undefined;
+    } catch (error) {
+      this.#configProblem = (error as Error).message;
+      this.refuse(error as Error);
     }
   }
 
-  #attempt(apply: () => unknown): string[] {
-    try {
-      apply();
-      return [];
-    } catch (error) {
-      this.refuse(error as Error);
-      return [(error as Error).message];
-    }
+  #assess({ action, revision, ended }: Entry): void {
+    if (ended) return;
+    const { operators, hub } = this.#registry;
+    const effect = operators.effectOf(this.#source, action, revision);
+    this.#effects = [...this.#effects, { at: hub.clock.now(), revision, effect }].slice(-KEPT_EFFECTS);
+    this.onAction?.();
   }
 }

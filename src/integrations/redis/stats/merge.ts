@@ -1,3 +1,4 @@
+import { changesOf } from '../../../commands/registry/changes.js';
 import type { CommandDetails } from '../../../commands/registry/report.js';
 import { type Activity, addActivities, addCounts, sharesOf, sum } from '../../../commands/stats/activity.js';
 import {
@@ -11,8 +12,9 @@ import {
 } from '../../../commands/stats/snapshot.js';
 import { mergeTimelines } from '../../../commands/stats/timeline.js';
 import { mergeTrouble } from '../../../commands/stats/trouble.js';
-import type { StoredSettings } from '../settings/stored.js';
-import { FLEET } from '../settings/subscriber.js';
+import { KEPT_REVISIONS, plainOverride } from '../../../settings/ledger.js';
+import type { Record1 } from '../settings/stored.js';
+import { type Applied, FLEET } from '../settings/subscriber.js';
 import type { Farewells } from './farewells.js';
 import type { Profile } from './profile.js';
 import type { Publication } from './publisher.js';
@@ -24,6 +26,8 @@ export interface Member {
   readonly profile: Profile | undefined;
   /** Why some stored settings are not in force in it. */
   readonly refused: readonly string[];
+  /** Absent if it runs release 0.1. */
+  readonly applied?: Applied | undefined;
   /** Of the commands that someone is looking at. */
   readonly details: readonly (readonly [command: string, details: CommandDetails])[];
 }
@@ -101,14 +105,14 @@ function mergePool(first: PoolSnapshot, parts: readonly PoolSnapshot[]): PoolSna
 
 export function mergeSnapshots(
   publications: ReadonlyMap<string, Publication>,
-  settings: StoredSettings & { readonly history?: readonly number[]; readonly restoredAt?: number },
+  settings: Record1,
   time: number,
   farewells: Farewells = { runs: [], uptimeMs: undefined },
   alive: readonly string[] = [],
 ): FleetSnapshot {
   const processes = Array.from(publications, ([id, publication]) => [id, completed(publication)] as const);
   const all = processes.map(([id, snapshot]) => ({ id, ...snapshot }));
-  const { history = [] } = settings;
+  const { history } = settings;
   const everyCommand = all.flatMap((each) => Object.values(each.commands));
   const everyPool = all.flatMap((each) => Object.values(each.pools));
   const commands = merged(everyCommand, mergeCommand);
@@ -127,24 +131,30 @@ export function mergeSnapshots(
     pools: byName(merged(everyPool, mergePool)),
     alerts: [...alerts.values()].flatMap((same) => same.toSorted((a, b) => b.value - a.value).slice(0, 1)),
     overrides: [
-      ...settings.overrides.map(({ target, setting, value }) => ({ target, setting, value, source: FLEET })),
+      ...settings.overrides.map((override) => ({ ...plainOverride(override), source: FLEET })),
       ...all.flatMap(({ id, overrides }) =>
         overrides.filter(({ source }) => source !== FLEET).map((override) => ({ ...override, source: id })),
       ),
     ],
     // An entry is idle only if no process has a use for it.
     unmatched: [...unmatched.values()].flatMap((same) => (same.length === all.length ? same.slice(0, 1) : [])),
-    timeline: mergeTimelines(all.map(({ id, timeline }) => [id, timeline])),
+    timeline: mergeTimelines(
+      all.map(({ id, timeline }) => [id, timeline]),
+      changesOf(settings),
+    ),
     processes: tableOf(processes),
     revision: settings.revision,
     refused: [...new Set([...publications.values()].flatMap(({ refused }) => refused))],
     roll: {
       members: tableOf(
-        Array.from(publications, ([id, { profile, refused, details }]) => [id, { profile, refused, details }]),
+        Array.from(publications, ([id, { profile, refused, applied, details }]) => [
+          id,
+          { profile, refused, applied, details },
+        ]),
       ),
       unheard: alive.filter((id) => !publications.has(id)),
       farewells: farewells.runs,
-      firstRevision: history.length < 200 ? (history[0] ?? 0) : 0,
+      firstRevision: history.length < KEPT_REVISIONS ? (history[0] ?? 0) : 0,
       restoredAt: settings.restoredAt,
       redisSince: farewells.uptimeMs === undefined ? undefined : time - farewells.uptimeMs,
     },

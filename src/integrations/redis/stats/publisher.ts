@@ -11,7 +11,7 @@ import { idOf } from '../keys.js';
 import type { Link } from '../link.js';
 import type { Follower, News } from '../pulse.js';
 import { serial } from '../serial.js';
-import type { RegistrySubscriber } from '../settings/subscriber.js';
+import type { Applied, RegistrySubscriber } from '../settings/subscriber.js';
 import { type Profile, Profiler } from './profile.js';
 
 /** What one process says about itself. */
@@ -22,6 +22,7 @@ export interface Publication {
   readonly refused: readonly string[];
   /** Absent in what release 0.1 publishes. */
   readonly profile?: Profile | undefined;
+  readonly applied?: Applied | undefined;
 }
 
 /** While nobody is looking. A viewer makes it every heartbeat. */
@@ -48,6 +49,8 @@ export class Publisher implements Follower {
     this.#channel = link.channel('statistics');
     this.#registry = registry;
     this.#subscriber = subscriber;
+    // An operator is waiting to hear what the change did.
+    subscriber.onAction = () => this.#viewed.length > 0 && this.#publishSoon();
     this.profiler = new Profiler(registry.catalog);
   }
 
@@ -65,6 +68,7 @@ export class Publisher implements Follower {
       snapshot: { ...snapshot, groups: {} },
       details: names.filter((name) => name in snapshot.commands).map((name) => [name, this.#registry.details(name)]),
       refused: this.#subscriber.refused,
+      applied: this.#subscriber.applied,
       profile: this.profiler.read(),
     };
     try {

@@ -1,3 +1,4 @@
+import type { Failure } from '../../dashboard/answer.js';
 import { HttpError } from '../../dashboard/protocol.js';
 import { remembered } from '../theme.js';
 
@@ -17,6 +18,16 @@ export function takeToken(): string | undefined {
 
 export const keepToken = (token: string): unknown => remembered('sessionStorage', KEY, token);
 
+/** An answer with an error status. It may come from a proxy, and then has no body of ours. */
+export class Refusal extends HttpError {
+  readonly failure: Partial<Failure>;
+
+  constructor(status: number, failure: Partial<Failure>) {
+    super(status, typeof failure.error === 'string' ? failure.error : `The server answered ${status}`);
+    this.failure = failure;
+  }
+}
+
 export interface Request {
   readonly token: string | undefined;
   readonly query?: Readonly<Record<string, string | undefined>>;
@@ -31,13 +42,13 @@ export async function request(path: string, { token, query = {}, body, signal }:
   const response = await fetch(`${BASE}api/${path}?${search}`, {
     method: body ? 'POST' : 'GET',
     headers: {
-      ...(token && { authorization: `Bearer ${token}` }),
+      // No server has a token of other characters, and `fetch` would throw on some. Without it, the server says no.
+      ...(/^[!-~]+$/.test(token ?? '') && { authorization: `Bearer ${token}` }),
       ...(body && { 'content-type': 'application/json' }),
     },
     body: body && JSON.stringify(body),
     signal: signal ?? AbortSignal.timeout(10_000),
   });
   if (response.ok) return response;
-  const { error = `The server answered ${response.status}` } = await response.json().catch(() => ({}));
-  throw new HttpError(response.status, error);
+  throw new Refusal(response.status, Object(await response.json().catch(() => ({}))));
 }

@@ -126,7 +126,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
       <Charts view={view} />
       <div class="columns">
         <div class="stack">
-          <Controls target={{ command: row.name }} fixed={row.pool === undefined} chaos={details?.chaosAllowed} />
+          <Controls target={{ command: row.name }} details={details} />
           {view && <Window view={view} />}
           {view && details && <Policies explanation={details.explanation} suggestion={view.suggestion} />}
           {details && <Changes changes={details.changes} />}

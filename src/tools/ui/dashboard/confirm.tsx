@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { Press } from './press.js';
 
 export interface Question {
   readonly text: string;
@@ -21,12 +22,12 @@ export function Confirm({ question, onClose }: { readonly question: Question; on
       <p class="muted">{question.detail}</p>
       {/* The first button gets the focus, so a second Enter does no harm. */}
       <div class="row">
-        <button type="button" class="push" onClick={() => answer(false)}>
+        <Press class="push" onPress={() => answer(false)}>
           Cancel
-        </button>
-        <button type="button" class="primary" onClick={() => answer(true)}>
+        </Press>
+        <Press class="primary" onPress={() => answer(true)}>
           Confirm
-        </button>
+        </Press>
       </div>
     </dialog>
   );

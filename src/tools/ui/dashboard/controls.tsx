@@ -1,202 +1,115 @@
-import type { ComponentChildren, ComponentProps, JSX } from 'preact';
-import { useRef } from 'preact/hooks';
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { CommandDetails } from '../../../commands/registry/report.js';
 import type { Target } from '../../../settings/overrides.js';
+import { ChaosForm, SettingForm } from './forms.js';
+import type { Order } from './orders.js';
 import { Panel } from './parts.js';
+import { Press } from './press.js';
 import { sameTarget, targetName, useSession } from './session.js';
 
-const COMMAND_SETTINGS = [
-  'timeoutMs',
-  'totalTimeoutMs',
-  'maxConcurrent',
-  'retry',
-  'retry.retries',
-  'hedge.delayMs',
-  'rateLimit.rate',
-  'pacing',
-  'breaker.failureRate',
-  'breaker.breakMs',
-  'cache.ttlMs',
-  'fallbackEnabled',
-];
-const POOL_SETTINGS = ['maxConcurrent', 'maxQueue', 'threads', 'keepAliveMs'];
+/** In minutes. */
+const SPANS = { '5 min': 5, '15 min': 15, '1 hour': 60, '4 hours': 240, '24 hours': 1_440 };
+type Span = keyof typeof SPANS | '';
 
-/** The server reads `2s`, `50%` and `false` from text, as it does in a file. Only structures need parsing here. */
-function typed(text: string): unknown {
-  try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : text;
-  } catch {
-    return text;
-  }
-}
-
-type Fields = Readonly<Record<string, string>>;
-
-/** It remembers the revision that was on show when typing began, so that a change made meanwhile is not overwritten unseen. */
-function Form({
-  label,
-  submit,
-  children,
-}: {
-  readonly label: string;
-  submit(fields: Fields, revision: number | undefined): unknown;
-  readonly children: ComponentChildren;
-}): JSX.Element {
-  const revision = useSession().overview.fleet?.revision;
-  const began = useRef<number | undefined>(undefined);
-  return (
-    <form
-      class="row"
-      aria-label={label}
-      onInput={() => {
-        began.current ??= revision;
-      }}
-      onSubmit={(event) => {
-        event.preventDefault();
-        submit(Object.fromEntries(new FormData(event.currentTarget)) as Fields, began.current);
-        began.current = undefined;
-      }}
-    >
-      <span class="label">{label}</span>
-      {children}
-    </form>
-  );
-}
-
-function Switches({ target, fixed }: { readonly target: Target; readonly fixed: boolean }): JSX.Element {
-  const { overview, act } = useSession();
+/** Each button has one meaning, whatever is set. One that is marked is set, and pressing it again changes nothing. */
+function Switches({ target, timed }: { readonly target: Target; timed(order: Order): Order }): JSX.Element {
+  const { overview, orders } = useSession();
   const name = targetName(target);
   const own = (setting: string): unknown =>
     overview.overrides.find(
       (each) => each.source === overview.ownSource && each.setting === setting && sameTarget(each.target, target),
     )?.value;
-  /** The props of a button that sets an override, or undoes it if it is set. */
-  const toggle = (setting: string, value: string, order: string): ComponentProps<'button'> => ({
-    'aria-pressed': own(setting) === value,
-    onClick: () =>
-      own(setting) === value
-        ? act({ action: 'undo', target, setting }, `Undo ${setting} of ${name}`)
-        : act({ action: 'set', target, settings: { [setting]: value } }, order),
-  });
-  const force = (value: string): JSX.Element => (
-    <button type="button" {...toggle('force', value, `Force ${name} ${value}`)}>
-      Force {value}
-    </button>
+  const press = (label: string, order: Order, more?: object): JSX.Element => (
+    <Press key={label} waiting={orders.busy} onPress={() => orders.give(order)} {...more}>
+      {label}
+    </Press>
   );
+  const set = (label: string, setting: string, value: string, text: string, more?: object): JSX.Element =>
+    press(label, timed({ action: { action: 'set', target, settings: { [setting]: value } }, text }), {
+      'aria-pressed': own(setting) === value,
+      ...more,
+    });
+  const stop = (label: string, setting: string): JSX.Element =>
+    press(label, { action: { action: 'undo', target, setting }, text: `Undo ${setting} of ${name}` });
   return (
     <>
       <div class="row">
         <span class="label">Circuit</span>
-        {!fixed && force('open')}
-        {!fixed && force('closed')}
-        <button type="button" onClick={() => act({ action: 'reset', target }, `Reset ${name}`)}>
-          Reset
-        </button>
+        {['open', 'closed'].map((value) => set(`Force ${value}`, 'force', value, `Force ${name} ${value}`))}
+        {stop('Stop forcing', 'force')}
+        {press('Reset', { action: { action: 'reset', target }, text: `Reset ${name}` })}
       </div>
-      {!fixed && (
-        <div class="row">
-          <span class="label">Shed below</span>
-          {['normal', 'high', 'critical'].map((priority) => (
-            <button
-              key={priority}
-              type="button"
-              aria-label={`Shed below ${priority}`}
-              {...toggle('shedBelow', priority, `Shed calls of ${name} below ${priority}`)}
-            >
-              {priority}
-            </button>
-          ))}
-        </div>
-      )}
+      <div class="row">
+        <span class="label">Shed below</span>
+        {['normal', 'high', 'critical'].map((priority) =>
+          set(priority, 'shedBelow', priority, `Shed calls of ${name} below ${priority}`, {
+            'aria-label': `Shed below ${priority}`,
+          }),
+        )}
+        {stop('Stop shedding', 'shedBelow')}
+      </div>
     </>
   );
 }
 
-function Chaos({ target }: { readonly target: Target }): JSX.Element {
-  const { overview, act } = useSession();
-  const start = ({ errors, delay, minutes }: Fields, revision: number | undefined): unknown => {
-    // By the server's clock, which is the one that will end it.
-    const chaos = {
-      errorRate: `${errors || 0}%`,
-      delayMs: delay || 0,
-      expiresAt: Math.round(overview.time + Number(minutes) * 60_000),
-    };
-    return act(
-      { action: 'set', target, settings: { chaos } },
-      `Inject faults into ${targetName(target)} for ${minutes} min`,
-      revision,
-    );
-  };
+/** How long the next override lasts, and whose it is. */
+function Terms({ span, setSpan }: { readonly span: Span; setSpan(span: Span): void }): JSX.Element {
+  const { user, name, setName } = useSession().operator;
   return (
-    <Form label="Inject faults" submit={start}>
-      <label>
-        <input name="errors" type="number" min="0" max="100" step="any" placeholder="0" /> % errors
-      </label>
-      <label>
-        <input name="delay" type="number" min="0" placeholder="0" /> ms delay
-      </label>
-      <label>
-        for <input name="minutes" type="number" min="0.1" max="1440" step="any" defaultValue="5" required /> min
-      </label>
-      <button type="submit">Start</button>
-    </Form>
+    <div class="row terms">
+      <span class="label">Overrides last</span>
+      <select
+        aria-label="Overrides last"
+        value={span}
+        onChange={({ currentTarget }) => setSpan(currentTarget.value as Span)}
+      >
+        <option value="">until undone</option>
+        {Object.keys(SPANS).map((each) => (
+          <option key={each}>{each}</option>
+        ))}
+      </select>
+      {user ? (
+        <span class="muted push">as {user}</span>
+      ) : (
+        <input
+          class="push signature"
+          aria-label="Your name, for the timeline"
+          placeholder="Your name"
+          maxLength={60}
+          value={name}
+          onInput={({ currentTarget }) => setName(currentTarget.value)}
+        />
+      )}
+    </div>
   );
 }
 
 export interface ControlsProps {
   readonly target: Target;
   readonly title?: string;
-  /** A watched policy has no live settings. */
-  readonly fixed?: boolean;
-  readonly chaos?: boolean | undefined;
+  /** On a command's page, once they have come. */
+  readonly details?: CommandDetails | undefined;
 }
 
-export function Controls({ target, title = 'Controls', fixed = false, chaos }: ControlsProps): JSX.Element {
-  const { overview, unlocked, act } = useSession();
-  const isPool = target.pool !== undefined;
-  const set = ({ setting = '', value = '' }: Fields, revision: number | undefined): unknown => {
-    const settings = setting
-      .trim()
-      .split('.')
-      .reduceRight((inner: unknown, name) => ({ [name]: inner }), typed(value)) as object;
-    return act({ action: 'set', target, settings }, `Set ${setting} of ${targetName(target)} to ${value}`, revision);
-  };
-  const locked = overview.controls
-    ? 'Unlock the controls to use them.'
-    : 'Read-only. Start the dashboard with a token to use these.';
+export function Controls({ target, title = 'Controls', details }: ControlsProps): JSX.Element {
+  const { overview, locked } = useSession();
+  const [span, setSpan] = useState<Span>('');
+  const paths = details?.settings.map(({ path }) => path);
+  // Every command has this setting, and no watched policy.
+  const only = paths?.includes('pooled') ? undefined : paths?.filter((path) => !['force', 'shedBelow'].includes(path));
+  const timed = (order: Order): Order =>
+    span ? { ...order, text: `${order.text} for ${span}`, forMs: SPANS[span] * 60_000 } : order;
+  const remark = overview.problem
+    ? 'Changes may fail until Redis answers.'
+    : overview.fleet && 'They act on every process.';
   return (
-    <Panel
-      title={title}
-      aside={<span class="muted">{unlocked ? overview.fleet && 'They act on every process.' : locked}</span>}
-    >
-      <fieldset class="controls padded" disabled={!unlocked}>
-        {!isPool && <Switches target={target} fixed={fixed} />}
-        {!fixed && (
-          <Form label="Setting" submit={set}>
-            <input
-              name="setting"
-              list="settings"
-              aria-label="Name of the setting"
-              placeholder={isPool ? 'maxConcurrent' : 'timeoutMs'}
-              autocomplete="off"
-              required
-            />
-            <input
-              name="value"
-              class="short"
-              aria-label="Value"
-              placeholder={isPool ? '50' : '500ms'}
-              autocomplete="off"
-              required
-            />
-            <button type="submit">Set</button>
-            <datalist id="settings">
-              {(isPool ? POOL_SETTINGS : COMMAND_SETTINGS).map((name) => (
-                <option key={name} value={name} />
-              ))}
-            </datalist>
-          </Form>
-        )}
-        {chaos && !fixed && <Chaos target={target} />}
+    <Panel title={title} aside={<span class="muted">{locked ?? remark}</span>}>
+      <fieldset class="controls padded" disabled={!!locked}>
+        <Terms span={span} setSpan={setSpan} />
+        {target.pool === undefined && <Switches target={target} timed={timed} />}
+        <SettingForm target={target} only={only} timed={timed} />
+        {details?.chaosAllowed && !only && <ChaosForm target={target} />}
       </fieldset>
     </Panel>
   );

@@ -1,7 +1,9 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
+import { nameText, plural } from '../format.js';
 import { Logo, ThemeButton } from '../theme.js';
 import type { Live } from './live.js';
+import { Press } from './press.js';
 import { href, type Route } from './route.js';
 
 export function TokenForm({ onToken }: { onToken(token: string): void }): JSX.Element {
@@ -18,14 +20,11 @@ export function TokenForm({ onToken }: { onToken(token: string): void }): JSX.El
         type="password"
         aria-label="Token"
         placeholder="Token"
-        pattern="\s*[!-~]+\s*"
         autocomplete="off"
         required
         ref={focusOnce}
       />
-      <button type="submit" class="primary">
-        Unlock
-      </button>
+      <Press class="primary">Unlock</Press>
     </form>
   );
 }
@@ -67,9 +66,13 @@ export function Header({ live: { status, overview }, route, unlocked, onToken }:
           value={route.process ?? ''}
           onChange={({ currentTarget }) => choose(currentTarget.value)}
         >
-          <option value="">All {processes.length} processes</option>
+          <option value="">
+            {processes.length === 1 ? 'The only process' : `All ${plural(processes.length, 'process', 'processes')}`}
+          </option>
           {[...new Set([...processes, route.process ?? []].flat())].map((id) => (
-            <option key={id}>{id}</option>
+            <option key={id} value={id}>
+              {nameText(id)}
+            </option>
           ))}
         </select>
       )}
@@ -77,16 +80,15 @@ export function Header({ live: { status, overview }, route, unlocked, onToken }:
       {overview && !overview.controls && <span class="muted">Read-only</span>}
       {overview?.controls && !unlocked && asking && <TokenForm onToken={onToken} />}
       {overview?.controls && (unlocked || !asking) && (
-        <button
-          type="button"
+        <Press
           class="quiet"
-          onClick={() => {
+          onPress={() => {
             setAsking(!unlocked);
             if (unlocked) onToken('');
           }}
         >
           {unlocked ? 'Lock controls' : 'Unlock controls'}
-        </button>
+        </Press>
       )}
       <ThemeButton />
     </header>

@@ -1,22 +1,20 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { Target } from '../../../settings/overrides.js';
-import { HttpError } from '../../dashboard/protocol.js';
-import { clockTime, plural } from '../format.js';
-import { keepToken, request, takeToken } from './api.js';
-import { Confirm, type Question } from './confirm.js';
+import { clockTime } from '../format.js';
+import { keepToken, takeToken } from './api.js';
+import { Confirm } from './confirm.js';
 import { Header, TokenForm } from './header.js';
 import { type Live, useLive } from './live.js';
+import { useOperator } from './operator.js';
+import { useOrders } from './orders.js';
 import { type Filter, OverviewPage } from './overview-page.js';
 import { Empty } from './parts.js';
 import { href, useRoute } from './route.js';
-import { covers, type Session, SessionContext, targetName } from './session.js';
+import { SessionContext, targetName } from './session.js';
 import { TargetPage } from './target-page.js';
-
-interface Message {
-  readonly text: string;
-  readonly failed?: boolean;
-}
+import { Toast } from './toast.js';
 
 function Staleness({ live: { status, reason, overview } }: { readonly live: Live }): JSX.Element | null {
   if (status !== 'disconnected' && !overview?.problem) return null;
@@ -31,17 +29,20 @@ function Staleness({ live: { status, reason, overview } }: { readonly live: Live
   );
 }
 
+function whyLocked({ status, overview }: Live, unlocked: boolean): string | undefined {
+  if (status !== 'live') return 'The page is disconnected, so the controls are off.';
+  if (!overview?.controls) return 'Read-only. Start the dashboard with a token to use these.';
+  return unlocked ? undefined : 'Unlock the controls to use them.';
+}
+
 function App(): JSX.Element {
-  const [token, setToken] = useState(takeToken);
-  const [tries, setTries] = useState(0);
-  const [accepted, setAccepted] = useState<string | undefined>(undefined);
-  const [message, setMessage] = useState<Message | undefined>(undefined);
-  const [question, setQuestion] = useState<Question | undefined>(undefined);
+  const [given, setGiven] = useState(() => ({ token: takeToken() }));
+  const { token } = given;
   const [filter, setFilter] = useState<Filter>({ search: '', order: 'worst' });
   const main = useRef<HTMLElement>(null);
   const route = useRoute(() => {
-    const given = takeToken();
-    if (given) setToken(given);
+    const found = takeToken();
+    if (found) setGiven((old) => (old.token === found ? old : { token: found }));
     // The link that was followed is gone, and the keyboard would otherwise start again from nowhere.
     if (document.activeElement?.tagName !== 'SELECT') main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
@@ -53,52 +54,25 @@ function App(): JSX.Element {
   const live = useLive(token, process);
   const { overview, status } = live;
 
+  const operator = useOperator(given, status);
+  const orders = useOrders(live, token, operator.name);
+  // The answer to a token is shown until it is closed, or another token is tried.
+  const [heard, setHeard] = useState<object | undefined>(undefined);
+  const refusal = heard !== given && operator.refusal;
+
+  useEffect(() => orders.tell(undefined), [command, group, pool]);
   useEffect(() => {
-    if (!token || status === 'disconnected' || status === 'connecting') return;
-    request('access', { token }).then(
-      () => setAccepted(token),
-      (error: Error) => {
-        if (!(error instanceof HttpError)) return;
-        // The server may have come back with another token.
-        setAccepted(undefined);
-        setMessage({ text: error.message, failed: true });
-      },
-    );
-  }, [token, status, tries]);
-  useEffect(() => {
-    const timer = message && !message.failed ? setTimeout(() => setMessage(undefined), 4_000) : undefined;
-    return () => clearTimeout(timer);
-  }, [message]);
-  useEffect(() => {
-    const open = overview?.commands.filter(({ state }) => state === 'open' || state === 'half-open').length;
+    const open = overview?.commands.filter(({ state }) => isOpen(state)).length;
     document.title = `${open ? `(${open} open) ` : ''}${target ? `${targetName(target)} · ` : ''}seawall`;
   });
 
-  const onToken = (given: string): void => {
-    keepToken(given);
-    setMessage(undefined);
-    setToken(given || undefined);
-    setTries(tries + 1);
+  const onToken = (typed: string): void => {
+    keepToken(typed);
+    orders.tell(undefined);
+    setGiven({ token: typed || undefined });
   };
-  const unlocked = token !== undefined && accepted === token;
-  const usable = unlocked && status === 'live';
-  const send: Session['act'] = (action, text, revision) =>
-    request('actions', { token, body: { ...action, revision } }).then(
-      () => live.renew().then(() => setMessage({ text })),
-      (error: Error) =>
-        setMessage({
-          text:
-            error instanceof HttpError ? error.message : 'The server did not answer; the change may not have been made',
-          failed: true,
-        }),
-    );
-  const act: Session['act'] = (action, text, revision = overview?.fleet?.revision) => {
-    const confirm = (): void => send(action, text, revision);
-    const { target: of } = action;
-    if (action.action === 'undo' || of.command !== undefined || of.pool !== undefined) return confirm();
-    const reached = plural(overview?.commands.filter((row) => covers(of, row)).length ?? 0, 'command');
-    setQuestion({ text, detail: `This acts on ${reached}${overview?.fleet ? ', in every process' : ''}.`, confirm });
-  };
+  const { unlocked } = operator;
+  const locked = whyLocked(live, unlocked);
 
   return (
     <>
@@ -119,7 +93,7 @@ function App(): JSX.Element {
           </div>
         )}
         {overview && status !== 'locked' && (
-          <SessionContext.Provider value={{ overview, token, process, unlocked: usable, act }}>
+          <SessionContext.Provider value={{ overview, token, process, locked, operator, orders }}>
             {target && (
               <a class="muted back" href={href({})}>
                 ← All commands
@@ -133,18 +107,11 @@ function App(): JSX.Element {
           </SessionContext.Provider>
         )}
       </main>
-      {question && <Confirm question={question} onClose={() => setQuestion(undefined)} />}
-      <div class="toast" aria-live="polite">
-        {message && (
-          <p class={`notice ${message.failed ? 'bad' : 'good'}`}>
-            <b>{message.failed ? 'Refused' : 'Done'}</b>
-            <span>{message.text}</span>
-            <button type="button" class="quiet small" onClick={() => setMessage(undefined)}>
-              Close
-            </button>
-          </p>
-        )}
-      </div>
+      {orders.question && <Confirm question={orders.question} onClose={orders.dismiss} />}
+      <Toast
+        message={refusal ? { label: 'Refused', tone: 'bad', text: refusal } : orders.message}
+        onClose={() => (refusal ? setHeard(given) : orders.tell(undefined))}
+      />
     </>
   );
 }

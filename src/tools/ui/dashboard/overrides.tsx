@@ -1,6 +1,8 @@
 import type { JSX, RefObject } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
 import type { Overview } from '../../dashboard/protocol.js';
 import { clockTime, duration, percent, settingText } from '../format.js';
+import { Press } from './press.js';
 import { href } from './route.js';
 import { sameTarget, targetName, useSession } from './session.js';
 
@@ -20,62 +22,90 @@ export function joinExperiments(overrides: readonly Override[]): Override[] {
       (each) => each.setting === 'chaos' && each.source === source && sameTarget(each.target, target),
     );
     if (begun) Object.assign(begun.value as object, part);
-    else joined.push({ target, source, setting: 'chaos', value: part });
+    else joined.push({ ...override, setting: 'chaos', value: part });
   }
   return joined;
 }
 
-function overrideText({ setting, value }: Override, now: number): string {
+function overrideText({ setting, value }: Override): string {
   if (setting !== 'chaos' || !value) return `${setting} = ${settingText(value)}`;
-  const { errorRate, delayMs, expiresAt, ...rest } = value as Record<string, number>;
+  const { errorRate, delayMs, expiresAt: _, ...rest } = value as Record<string, number>;
   const parts = [
     errorRate && `${percent(errorRate)} errors`,
     delayMs && `${duration(delayMs)} delay`,
     ...Object.entries(rest).map(([name, each]) => `${name} ${settingText(each)}`),
-    expiresAt &&
-      `${expiresAt > now ? 'until' : 'ended'} ${Math.abs(expiresAt - now) < 43_200_000 ? clockTime(expiresAt) : new Date(expiresAt).toLocaleString('en-GB')}`,
   ];
-  return `chaos: ${parts.filter(Boolean).join(', ')}`;
+  return `chaos: ${parts.filter(Boolean).join(', ') || 'as configured'}`;
+}
+
+function endText({ setting, value, expiresAt }: Override, now: number): string | undefined {
+  const end = (setting === 'chaos' ? Object(value).expiresAt : undefined) ?? expiresAt;
+  if (end === undefined) return undefined;
+  const time = Math.abs(end - now) < 43_200_000 ? clockTime(end) : new Date(end).toLocaleString('en-GB');
+  return `${end > now ? 'until' : 'stopped at'} ${time}`;
+}
+
+/** Longer than a double tap takes, and than it takes to see that a row has moved. */
+const SETTLE_MS = 700;
+
+/** True for a moment after `what` has changed, and at first. */
+function useSettling(what: string): boolean {
+  const [settled, setSettled] = useState<string | undefined>(undefined);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(what), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [what]);
+  return settled !== what;
+}
+
+interface ItemProps {
+  readonly override: Override;
+  readonly place: number;
+  /** Takes the focus from a button that is about to go. */
+  readonly home: RefObject<HTMLElement | null>;
+}
+
+function Item({ override, place, home }: ItemProps): JSX.Element {
+  const { overview, locked, orders } = useSession();
+  const { target, setting, source, by } = override;
+  const [said, own] = [overrideText(override), source === overview.ownSource];
+  // When a row goes, for whatever reason, the next slides under the pointer.
+  const settling = useSettling(`${place} ${said}`);
+  const text = `Undo ${setting} of ${targetName(target)}`;
+  const undo = (): void => {
+    home.current?.focus({ preventScroll: true });
+    orders.give({ action: { action: 'undo', target, setting }, text });
+  };
+  const remarks = [endText(override, overview.time), by && `by ${by}`, !own && `set in ${source}`].filter(Boolean);
+  return (
+    <li class="notice manual">
+      <b>Override</b>
+      <span>
+        <a href={href(target)}>{targetName(target)}</a> {said} <span class="muted">{remarks.join(', ')}</span>
+      </span>
+      {!locked && own && (
+        <Press class="push small" aria-label={text} waiting={orders.busy} settling={settling} onPress={undo}>
+          Undo
+        </Press>
+      )}
+    </li>
+  );
 }
 
 export function OverrideItems({
   overrides,
   home,
-}: {
-  readonly overrides: readonly Override[];
-  readonly home: RefObject<HTMLElement | null>;
-}): JSX.Element {
-  const { overview, unlocked, act } = useSession();
-  const { ownSource, time } = overview;
-  const undo = ({ target, setting }: Override): void => {
-    // The button is about to go.
-    home.current?.focus({ preventScroll: true });
-    act({ action: 'undo', target, setting }, `Undo ${setting} of ${targetName(target)}`);
-  };
+}: { readonly overrides: readonly Override[] } & Pick<ItemProps, 'home'>): JSX.Element {
   return (
     <>
-      {overrides.map((override) => {
-        const { target, setting, source } = override;
-        return (
-          <li key={JSON.stringify([target, setting, source])} class="notice manual">
-            <b>Override</b>
-            <span>
-              <a href={href(target)}>{targetName(target)}</a> {overrideText(override, time)}{' '}
-              {source !== ownSource && <span class="muted">set by {source}</span>}
-            </span>
-            {unlocked && source === ownSource && (
-              <button
-                type="button"
-                class="push small"
-                aria-label={`Undo ${setting} of ${targetName(target)}`}
-                onClick={() => undo(override)}
-              >
-                Undo
-              </button>
-            )}
-          </li>
-        );
-      })}
+      {overrides.map((override, place) => (
+        <Item
+          key={JSON.stringify([override.target, override.setting, override.source])}
+          override={override}
+          place={place}
+          home={home}
+        />
+      ))}
     </>
   );
 }
