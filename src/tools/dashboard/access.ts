@@ -42,12 +42,17 @@ export class Access {
     if (!host || !known)
       throw new HttpError(403, 'This host name is not allowed; add it to the hosts option, or to --allow-host');
     const origin = headers.origin === undefined ? undefined : parse(headers.origin);
+    // A proxy may change `Host`, but no page can forge the browser's own word that it is the same origin.
     const sameOrigin =
-      origin && (origin.host === host.host || !!hosts?.some((each) => each.toLowerCase() === origin.host));
+      headers['sec-fetch-site'] === 'same-origin' ||
+      (origin && (origin.host === host.host || !!hosts?.some((each) => each.toLowerCase() === origin.host)));
     // A link from elsewhere may open the page, which holds no data.
     const crossSite = !isPage && ['cross-site', 'same-site'].includes(String(headers['sec-fetch-site']));
     if (crossSite || (headers.origin !== undefined && !sameOrigin))
-      throw new HttpError(403, 'Requests from another site are not allowed');
+      throw new HttpError(
+        403,
+        'Requests from another site are not allowed. Behind a proxy, add its name and port to the hosts option, or to --allow-host',
+      );
   }
 
   /** Hystrix's dashboard and Turbine cannot send a header, so for reading the token may be in the query. */
