@@ -7,7 +7,7 @@ import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, vi } from 'vitest';
 import { command, type Registry } from '../../src/commands/index.js';
 import type { VirtualClock } from '../../src/engine/testing/index.js';
-import { heard, test } from '../support/commands.js';
+import { heard, test, times } from '../support/commands.js';
 import { fail, warnings } from '../support/core.js';
 
 interface Post {
@@ -71,6 +71,21 @@ test('firing and resolving are each posted once as JSON, in order', async ({ reg
   expect(hook.posts).toHaveLength(1);
   response.end();
   expect((await hook.post(1)).body).toEqual({ ...alert, status: 'resolved', text: 'down has resolved for command a' });
+});
+
+test('a post has the main error and the fallback’s, in text that calls no channel', async ({ registry, clock }) => {
+  const hook = await receiver();
+  onTestFinished(async () => void (await registry.shutdown()));
+  const run = () => Promise.reject(new Error('<!channel> @all token=private'));
+  await times(10, command({ name: 'a', registry, run, fallback: fail, breaker: false }));
+  registry.configure({ alerts: { high: { when: 'fallbackRate', above: 0.5, forMs: 0, webhook: hook.url } } });
+  await clock.advance(1_000);
+  expect((await hook.post(0)).body).toMatchObject({
+    error: 'Error: <!channel> @all token=*',
+    fallbackError: 'Error: boom',
+    userErrorRate: 1,
+    text: 'high is firing for command a: fallbackRate is 100%, above 50%; users get errors in 100% of calls; main error: Error: ‹!channel› ＠all token=*; the fallback fails too: Error: boom',
+  });
 });
 
 test('a webhook that answers 500 is tried three times and then reported', async ({ registry, clock }) => {

@@ -198,7 +198,7 @@ test('alerts are written, and a webhook that fails, without its address', async 
   registry.reset({});
   await clock.advance(1_000);
   expect(log.messages('alert')).toEqual([
-    'error alert down of a: firing: the circuit is open',
+    'error alert down of a: firing: the circuit is open; users get errors in 100% of calls; main error: Error: boom',
     'info alert down of a: resolved',
   ]);
   expect(log.messages('webhookError')[0]).toMatch(/^error alert down: its webhook could not be reached: /);

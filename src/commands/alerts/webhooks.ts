@@ -12,7 +12,7 @@ import { timeout } from '../../policies/timeout.js';
 import { wrap } from '../../policies/wrap.js';
 import type { AlertEvent } from '../events.js';
 import type { Hub } from '../hub.js';
-import { reasonOf } from './words.js';
+import { conditionOf, effectsOf } from './words.js';
 
 /** A dependency's message must not become a link or call a channel, as `<!channel>` and `@all` would. */
 const inert = (text: string): string =>
@@ -23,10 +23,11 @@ const inert = (text: string): string =>
 
 /** Chat services show the field `text`, so their incoming webhooks work as they are. */
 function summary(event: AlertEvent): string {
-  const { status, alert, command, group } = event;
+  const { status, alert, command, group, when } = event;
   const subject = command === undefined ? `group ${group}` : `command ${command}`;
   if (status === 'resolved') return `${alert} has resolved for ${subject}`;
-  return `${alert} is firing for ${subject}: ${inert(reasonOf(event))}`;
+  const condition = when === 'circuitOpen' ? 'circuit open' : conditionOf(event);
+  return `${alert} is firing for ${subject}: ${[condition, ...effectsOf(event).map(inert)].join('; ')}`;
 }
 
 export class Webhooks {

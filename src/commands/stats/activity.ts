@@ -86,7 +86,7 @@ export function sharesOf({ outcomes, fallbacks }: Counts): Shares {
   const unanswered = Math.min(errors, failed + fallbacks.missing);
   return {
     errorRate: errors / judged,
-    fallbackRate: Math.min(1, (answered + failed) / judged),
+    fallbackRate: Math.min(errors, answered + failed) / judged,
     rescueRate: Math.min(errors - unanswered, answered) / judged,
     userErrorRate: unanswered / judged,
   };

@@ -1,6 +1,6 @@
 import { describe, expect, vi } from 'vitest';
 import { heard, statsOf, test, times } from '../../../test/support/commands.js';
-import { fail, hang, script, takes, track } from '../../../test/support/core.js';
+import { collectGarbage, fail, hang, script, takes, track } from '../../../test/support/core.js';
 import { CircuitOpenError, fallback, handle, retry, wrap } from '../../index.js';
 import { command, type Registry } from '../index.js';
 import { type ErrorGroup, mainError, mergeTrouble } from './trouble.js';
@@ -193,6 +193,18 @@ describe('recent errors', () => {
     ]);
   });
 
+  test('no error is kept alive, nor what it refers to', async ({ registry }) => {
+    const thrown: WeakRef<Error>[] = [];
+    const run = () => {
+      const error = new Error('down');
+      thrown.push(new WeakRef(error));
+      throw error;
+    };
+    await times(2, command({ name: 'a', registry, run, fallback: run, breaker: false }));
+    await collectGarbage();
+    expect([errorsOf(registry).length, thrown.map((each) => each.deref())]).toEqual([2, Array(4).fill(undefined)]);
+  });
+
   test('whatever is thrown reaches the caller as it is', async ({ registry }) => {
     const { proxy, revoke } = Proxy.revocable({}, {});
     revoke();
@@ -222,6 +234,11 @@ describe('what users get', () => {
       troubleSince: start,
       userErrorsSince: start + 2_000,
     });
+  });
+
+  test('callers’ mistakes that a fallback answers raise no rate', async ({ registry }) => {
+    await throwAll(throwing(registry, { fallback: () => 0 }), [Object.assign(new Error('none'), { status: 404 })]);
+    expect(statsOf(registry, 'a')).toMatchObject({ fallbacks: { success: 1 }, fallbackRate: 0, rescueRate: 0 });
   });
 
   test('trouble goes on through a pause, unless a call worked in it', async ({ registry, clock }) => {
