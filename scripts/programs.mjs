@@ -53,6 +53,15 @@ const PROGRAMS = {
     // conda-forge's prometheus comes without promtool.
     system: { brew: 'prometheus', dnf: 'prometheus', pacman: 'prometheus', apk: 'prometheus' },
   },
+  nginx: {
+    title: 'nginx',
+    variable: 'NGINX',
+    names: ['nginx'],
+    versionFlag: '-v',
+    deb: { packages: ['nginx'], path: 'usr/sbin/nginx' },
+    conda: 'nginx',
+    system: { brew: 'nginx', dnf: 'nginx', pacman: 'nginx', apk: 'nginx' },
+  },
 };
 
 function isExecutable(path) {
@@ -71,8 +80,8 @@ const which = (name) =>
     .find(isExecutable);
 
 /** Why the file will not do, if it will not: it may be too old, lack a library, or be a stub that asks for a snap. */
-function faultOf(path, { title, version = /\d/ }) {
-  const { status, error, stdout, stderr } = spawnSync(path, ['--version'], { encoding: 'utf8' });
+function faultOf(path, { title, version = /\d/, versionFlag = '--version' }) {
+  const { status, error, stdout, stderr } = spawnSync(path, [versionFlag], { encoding: 'utf8' });
   if (status === 0 && version.test(stdout + stderr)) return undefined;
   return `This is not a working ${title}: ${error?.message ?? (stdout + stderr).trim()}`;
 }

@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -97,11 +97,36 @@ export async function startProxy(server, delayMs = 0) {
   };
 }
 
-/** One server that keeps nothing on disk unless it is told to `SAVE`. End it with `close()`. */
-export async function startRedis({ password = '', clustered = false } = {}) {
+function tlsArgs(port, pem) {
+  const files = ['cert', 'key', 'ca-cert'].flatMap((kind) => [`--tls-${kind}-file`, pem]);
+  // A machine may resolve the certificate's name to either address.
+  const bind = ['--bind', HOST, '-::1'];
+  return [
+    '--port',
+    '0',
+    '--tls-port',
+    `${port}`,
+    ...bind,
+    '--tls-auth-clients',
+    'no',
+    '--tls-cluster',
+    'yes',
+    ...files,
+  ];
+}
+
+/**
+ * One server that keeps nothing on disk unless it is told to `SAVE`. End it with `close()`. With `tls`, a certificate
+ * for `localhost` and its key, it speaks nothing else.
+ * @param {{ password?: string, clustered?: boolean, tls?: { cert: string, key: string } }} options
+ */
+export async function startRedis({ password = '', clustered = false, tls } = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'seawall-redis-'));
+  const pem = join(dir, 'tls.pem');
+  if (tls) writeFileSync(pem, tls.cert + tls.key);
   const argsFor = (port, busPort) => [
-    ...['--port', `${port}`, '--bind', HOST, '--dir', dir, '--save', '', '--appendonly', 'no'],
+    ...(tls ? tlsArgs(port, pem) : ['--port', `${port}`, '--bind', HOST]),
+    ...['--dir', dir, '--save', '', '--appendonly', 'no'],
     ...(password ? ['--requirepass', password] : []),
     ...(clustered ? ['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`] : []),
   ];
@@ -116,10 +141,10 @@ export async function startRedis({ password = '', clustered = false } = {}) {
   const server = {
     port,
     busPort,
-    url: `redis://${password && `:${encodeURIComponent(password)}@`}${HOST}:${port}`,
+    url: `redis${tls ? 's' : ''}://${password && `:${encodeURIComponent(password)}@`}${tls ? 'localhost' : HOST}:${port}`,
     /** Sends a command on a connection of its own. Replies are as in RESP2. */
     async call(...command) {
-      admin ??= connect('ioredis', server, { protocol: 2 });
+      admin ??= connect('ioredis', server, { protocol: 2, ...(tls && { tls: { ca: tls.cert } }) });
       return (await admin).client.call(...command);
     },
     /** As a crash does. */
@@ -148,8 +173,8 @@ export async function startRedis({ password = '', clustered = false } = {}) {
 }
 
 /** Three masters, each with a third of the slots. */
-export async function startCluster() {
-  const nodes = await Promise.all([0, 1, 2].map(() => startRedis({ clustered: true })));
+export async function startCluster(options = {}) {
+  const nodes = await Promise.all([0, 1, 2].map(() => startRedis({ ...options, clustered: true })));
   const firstSlot = (index) => Math.floor((index * SLOTS) / nodes.length);
   for (const [index, node] of nodes.entries()) {
     await node.call('CLUSTER', 'ADDSLOTSRANGE', firstSlot(index), firstSlot(index + 1) - 1);

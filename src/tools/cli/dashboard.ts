@@ -28,7 +28,7 @@ const stopSignal = (): Promise<unknown> =>
   new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
 
 export const dashboard: Subcommand = {
-  summary: 'Show and steer a whole fleet of processes through Redis',
+  summary: 'Serve the dashboard for all processes that share a Redis',
   help: `Usage: seawall dashboard --redis <url> [options]
 
   --redis <url>         Such as redis://localhost:6379. Default: SEAWALL_REDIS_URL
@@ -72,7 +72,7 @@ Other users of a machine can read arguments, so prefer the variables for secrets
         token,
         host,
         port: Number(port),
-        hosts: flags['allow-host']?.split(','),
+        hosts: flags['allow-host']?.split(',').map((name) => name.trim()),
       }).catch((error: Error) => {
         throw error instanceof TypeError ? new UsageError(error.message.replace(/^startDashboard: /, '')) : error;
       });
