@@ -6,6 +6,7 @@ import { NOTHING } from '../../../integrations/redis/settings/stored.js';
 import { mergeSnapshots } from '../../../integrations/redis/stats/merge.js';
 import { Profiler } from '../../../integrations/redis/stats/profile.js';
 import type { Publication } from '../../../integrations/redis/stats/publisher.js';
+import { bulkhead } from '../../../policies/bulkhead/bulkhead.js';
 import { commandFleetOf } from './command.js';
 import { FleetWatch, type Observed } from './watch.js';
 
@@ -51,10 +52,11 @@ class Rig {
     this.kill(id);
   }
 
-  async pass(seconds: number): Promise<void> {
-    for (let second = 0; second < seconds; second++) {
-      await this.clock.advance(1_000);
-      this.uptimeMs += 1_000;
+  /** Reads every second, unless told to do so less often. */
+  async pass(seconds: number, every = 1): Promise<void> {
+    for (let second = 0; second < seconds; second += every) {
+      await this.clock.advance(1_000 * every);
+      this.uptimeMs += 1_000 * every;
       const all = new Map(Array.from(this.unheard ? [] : this.members, ([id, each]) => [id, each.publish()]));
       const farewells = { runs: this.farewells, uptimeMs: this.uptimeMs };
       const alive = [...this.members.keys()];
@@ -75,7 +77,7 @@ class Rig {
 async function rigOf(...ids: string[]) {
   const rig = new Rig();
   const members = ids.map((id) => rig.start(id));
-  await rig.pass(70);
+  await rig.pass(70, 35);
   return { rig, members };
 }
 
@@ -89,7 +91,7 @@ describe('processes that go', () => {
     expect(rig.notices).toEqual([
       'bad: b went silent. Crashed, killed, stalled or cut off from Redis. The fleet has 2 processes.',
     ]);
-    await rig.pass(594);
+    await rig.pass(594, 594);
     expect(rig.notices).toHaveLength(1);
     await rig.pass(1);
     expect([rig.notices, rig.timeline]).toEqual([[], ['b went silent']]);
@@ -114,7 +116,7 @@ describe('processes that go', () => {
     const rig = new Rig();
     const ids = Array.from({ length: 12 }, (_, index) => `old-${index}`);
     for (const id of ids) rig.start(id, {}, { old });
-    await rig.pass(70);
+    await rig.pass(70, 35);
     const tones = new Set<string>();
     for (const id of ids) {
       const steps = [() => rig.start(`new-${id}`, { timeoutMs: 700 }), () => rig[stop](id)];
@@ -235,6 +237,20 @@ describe('settings', () => {
     ]);
   });
 
+  test('a watched policy is compared too, also after its code has updated it', async () => {
+    const { rig, members } = await rigOf('a', 'b', 'c');
+    const limits = members.map(({ registry }) => {
+      const limit = bulkhead({ maxConcurrent: 5, clock: rig.clock });
+      registry.watch(limit, { name: 'uploads' });
+      return limit;
+    });
+    await rig.pass(4);
+    expect(rig.notices).toEqual([]);
+    limits[1]?.update({ maxConcurrent: 6 });
+    await rig.pass(4);
+    expect(rig.notices).toEqual(['warn: The settings of uploads differ in b.']);
+  });
+
   test("a command's page has the most common settings and the fleet's history, not the first process's", async () => {
     const rig = new Rig();
     rig.start('a', { timeoutMs: 50, hedge: { delayMs: 5 }, idempotent: true });
@@ -283,8 +299,7 @@ test('what a page gets stays small with 1,000 processes that all differ, half of
   await rig.pass(1);
   for (let index = 0; index < 250; index++) rig.kill(`web-${4 * index + 1}`);
   await rig.pass(1);
-  await rig.clock.advance(10_000);
-  await rig.pass(1);
+  await rig.pass(10, 10);
   const { ids, ...view } = rig.last.view;
   expect([ids.length, view.ill, view.notices.map(({ key }) => key)]).toEqual([750, 250, ['ill', 'silent', 'differ']]);
   const { fleet } = commandFleetOf(rig.last, 'pay');
