@@ -131,6 +131,24 @@ test('a body that fails halfway is an error, and is not fetched again', async ()
   expect(seen).toHaveLength(1);
 });
 
+test.each([
+  ['untouched', () => {}],
+  ['with its stream taken', (response: Response) => void response.body],
+  ['cloned', (response: Response) => void response.clone()],
+])(
+  'a response that is dropped %s frees its connection, whatever its status and with or without a signal',
+  async (_, use) => {
+    const { fetch } = client({ retry: false });
+    const servers = [await serve(begin()), await serve((response) => response.writeHead(500).write('start'))];
+    for (const { url } of servers) for (const signal of [null, caller().signal]) await fetch(url, { signal }).then(use);
+    const open = async () => {
+      await collectGarbage();
+      return servers.flatMap(({ seen }) => seen.map(({ closed }) => closed));
+    };
+    await until(open).toEqual([true, true, true, true]);
+  },
+);
+
 test('a body that is cancelled or dropped frees its connection and its listener', async () => {
   const { url, seen } = await serve(begin());
   const { fetch } = client();

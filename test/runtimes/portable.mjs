@@ -254,3 +254,18 @@ export async function run({ server, deadServer }) {
   }
   return { checks: traces.length + Object.keys(CHECKS).length, failures };
 }
+
+/** What the reader of a body that never ends gets, when garbage is collected and the caller then aborts. */
+export async function readThroughCollections({ server }) {
+  const caller = new AbortController();
+  const call = client({ idleMs: Infinity })(`${server}/stall`, { signal: caller.signal });
+  const got = call.then((response) => response.text()).catch((error) => error);
+  await call;
+  // It is a minor collection that drops a script's view of what the browser still uses.
+  for (const type of ['minor', 'minor', 'major', 'minor', 'major']) {
+    globalThis.gc({ type });
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+  caller.abort('aborted');
+  return got;
+}

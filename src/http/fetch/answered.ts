@@ -1,12 +1,12 @@
 import type { Judgement, QuotaReport } from '../../engine/fault.js';
 import type { Result, Success } from '../../engine/result.js';
+import type { Reading } from './body/reading.js';
 import type { Received } from './messages.js';
-import type { Reading } from './reading.js';
 
 /** Stands in for a response on its way through the policies, so that no event holds its URL. */
 export class Answered {
   readonly status: number;
-  readonly #open: () => Received;
+  #open: (() => Received) | undefined;
   /** Unset if it has no body. */
   readonly #reading: Reading | undefined;
   readonly #quotas: readonly QuotaReport[] | undefined;
@@ -18,8 +18,11 @@ export class Answered {
     this.#quotas = quotas;
   }
 
+  /** Once only. The runtime may keep the call's signal, and so this, for as long as the response has not been collected. */
   static open(answered: Answered): Received {
-    return answered.#open();
+    const open = answered.#open as () => Received;
+    answered.#open = undefined;
+    return open();
   }
 
   static readingOf(answered: Answered): Reading | undefined {

@@ -15,6 +15,7 @@ import { type Answered, reveal } from './answered.js';
 import { checkAhead } from './clients.js';
 import { type Client, type Exchange, MAX_ROUTES } from './exchange.js';
 import { FetchCommand } from './fetch-command.js';
+import type { FetchExchange } from './fetch-exchange.js';
 import type { Leg } from './leg.js';
 import { type FetchFallback, presetsFor, type ResilientFetchOptions } from './options.js';
 import { Origins } from './origins.js';
@@ -62,8 +63,8 @@ export function commandsOf(
 ): Commands {
   const catalog = catalogOf(options.registry);
   const { failWhen: _, idempotent: __, classify: ___, fallback: given, pool, group = name, ...common } = settings;
-  const step = (fallback: FetchFallback) => (context: FallbackContext, exchange: Exchange) =>
-    fallback(context, exchange.outgoing.request as Request);
+  const step = (fallback: FetchFallback) => (context: FallbackContext, exchange: FetchExchange) =>
+    fallback(context, exchange.outgoing.full);
   const fallback = Array.isArray(given) ? given.map(step) : given && step(given as FetchFallback);
   // Whether a request may be repeated is decided for each one, so the settings are free to say how.
   const base = { ...common, group, idempotent: true, classify: classifiersOf(options).map(ofErrors) };

@@ -13,10 +13,10 @@ import type { RecentMap } from '../../engine/runtime/recent-map.js';
 import { passMark } from '../../engine/spent.js';
 import type { Terms } from '../propagation.js';
 import { Answered, settled } from './answered.js';
+import { Reading } from './body/reading.js';
 import { HttpStatusError, isFaultStatus, type Nature, natureOf } from './faults.js';
 import { Leg } from './leg.js';
 import type { Attempt, Received, Sendable } from './messages.js';
-import { Reading } from './reading.js';
 import { release } from './response.js';
 import { withoutSecrets } from './secrets.js';
 import { routeOf, subjectOfRequest } from './subject.js';
@@ -212,6 +212,9 @@ export abstract class Exchange<
   end(returned: Res | undefined): void {
     this.#ended = true;
     for (const response of this.#responses) if (response !== returned) release(response);
+    // Or one that is dropped unread would never be collected.
+    this.#responses.clear();
+    this.#lastFault = this.#lost = undefined;
   }
 
   /** Sends it once, with the terms if there are any. If that fails, it says whether the fault is `traceable`. */

@@ -13,7 +13,7 @@ export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
     given: Terms | undefined,
     leg: Leg | undefined,
   ): Promise<Response> {
-    const { copyable, bound, request, transport } = this.outgoing;
+    const { copyable, bound, transport } = this.outgoing;
     // fetch itself would take the terms and an endpoint's key along to wherever a redirect leads.
     const steerable = !bound && (copyable || !!init.body) && canFollowByHand(init);
     const terms = steerable || !follows(init) ? given : undefined;
@@ -31,7 +31,7 @@ export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
       // Where fetch must follow redirects itself, a body that it has not read shows that there was none.
       const body = !portable && !byHand && copyable && this.nature.writes && (init.body ?? new Blob());
       if (body instanceof Blob) init.body = upload.witness(body);
-      if (copyable) Object.assign(init, onlyOnce(request, init.body));
+      if (copyable) Object.assign(init, onlyOnce(this.outgoing, init.body));
     }
     let response: Response;
     try {

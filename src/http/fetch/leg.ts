@@ -22,11 +22,7 @@ export class Leg {
 
   get subject(): Subject {
     const asker = this.#asker;
-    this.#subject ??= subjectOfRequest(
-      asker,
-      new URL(this.href),
-      this.headersFor(asker.outgoing.request.headers as Headers),
-    );
+    this.#subject ??= subjectOfRequest(asker, new URL(this.href), this.headersFor([...asker.outgoing.request.headers]));
     return this.#subject;
   }
 

@@ -3,7 +3,7 @@ import { ignore } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 import { copyBody, copyHeaders, copyOptions, FIELDS } from './copies.js';
 import { type Carrier, carrierOf, classOf, tagOf } from './implementations.js';
-import type { Sendable } from './messages.js';
+import type { RequestHead, Sendable } from './messages.js';
 import { headersOf } from './secrets.js';
 import { modelOf } from './subject.js';
 import type { Transport } from './transport.js';
@@ -31,6 +31,18 @@ const optionsOf = (request: Request): RequestInit => ({
   ...(request.mode === 'navigate' && { mode: 'same-origin' }),
 });
 
+const NO_HEADERS: ReadonlyMap<string, string> = /* @__PURE__ */ new Map();
+const PLAIN_OPTIONS = ['method', 'headers', 'body', 'signal', 'dispatcher'];
+const WRITES = ['POST', 'PUT', 'PATCH', 'DELETE'];
+
+/** Whether fetch can find no fault with these, headers apart. Then no `Request` need be built only to check them. */
+function isPlain(init: RequestInit): boolean {
+  const { method = 'GET', body = null } = init;
+  for (const name in init) if (!PLAIN_OPTIONS.includes(name)) return false;
+  if (body === null) return method === 'GET' || method === 'HEAD' || WRITES.includes(method);
+  return WRITES.includes(method) && (typeof body === 'string' || body instanceof Uint8Array);
+}
+
 /** The arguments for one call of fetch, and what becomes of the body. */
 export interface Sending {
   readonly input: string | Request;
@@ -42,8 +54,7 @@ export interface Sending {
 
 /** One request, checked once and ready to be sent as often as its body allows. */
 export class Outgoing implements Sendable<Sending> {
-  /** Everything about it but its signal. Its own body is sent only if no copy could be kept. */
-  readonly request: Request;
+  readonly request: RequestHead;
   /** Settles when it is worth sending. */
   readonly ready: Promise<unknown> | undefined;
   readonly transport: Transport;
@@ -54,6 +65,7 @@ export class Outgoing implements Sendable<Sending> {
   /** Whether the body was given as a stream, and so has no length that a stream in its place would lose. */
   readonly #streamed: boolean;
   readonly #clock: Clock;
+  #full: Request | (() => Request);
   #body: BodyInit | null | undefined;
   #spent = false;
   #unreadable = false;
@@ -76,23 +88,33 @@ export class Outgoing implements Sendable<Sending> {
     // undici would read all the files of a large form into memory, only to check the request.
     if (copy !== undefined) checked.body = !keeps && tagOf(copy) === 'FormData' ? new Blob() : copy;
     if (input instanceof URL) {
-      this.request = new Request(input, checked);
+      this.#full = () => new Request(input, checked);
       this.#init = init;
     } else {
       // Any option at all makes a request forget its referrer.
       const untouched = Object.values(init).every((value) => value === undefined);
-      this.request = new (classOf(input, Request))(input, untouched ? undefined : checked);
-      const carrier = carrierOf(this.request, init as object);
+      this.#full = new (classOf(input, Request))(input, untouched ? undefined : checked);
+      const carrier = carrierOf(this.#full, init as object);
       this.#carrier = carrier;
       // Not the new request's headers, which may name a form's boundary. Each sending chooses its own.
       const headers = init.headers ?? copyHeaders(input.headers);
-      this.#init = { ...init, ...optionsOf(this.request), headers, ...(typeof carrier === 'object' && carrier) };
+      this.#init = { ...init, ...optionsOf(this.#full), headers, ...(typeof carrier === 'object' && carrier) };
     }
+    const plain = input instanceof URL && isPlain(init);
+    this.request = plain
+      ? { method: init.method ?? 'GET', headers: (checked.headers as Headers) ?? NO_HEADERS }
+      : this.full;
     this.transport = transport;
     this.#clock = clock;
-    this.#body = given !== undefined ? copy : this.request.body ? undefined : null;
+    this.#body = given !== undefined ? copy : !plain && this.full.body ? undefined : null;
     this.#streamed = given !== undefined && this.#body === undefined;
     if (keeps && this.#body !== null && !signal?.aborted) this.ready = this.#keepBody(signal);
+  }
+
+  /** Everything about it but its signal. Its own body is sent only if no copy could be kept. */
+  get full(): Request {
+    if (typeof this.#full === 'function') this.#full = this.#full();
+    return this.#full;
   }
 
   get resendable(): boolean {
@@ -117,39 +139,38 @@ export class Outgoing implements Sendable<Sending> {
   }
 
   to(url: URL, signal: AbortSignal): Sending {
-    const { request } = this;
     const { headers } = this.#init;
     const body = this.#body;
     // A wrapper around fetch may sign the headers in place, and the next sending may be for another endpoint.
     const init = { ...this.#init, ...(headers && { headers: copyHeaders(headers) }), signal };
-    const asRequest = this.bound || (!!this.#carrier && url.href === request.url);
-    const input = asRequest ? request : url.href;
+    const asRequest = this.bound || (!!this.#carrier && url.href === this.full.url);
+    const input = asRequest ? this.full : url.href;
     const portable = !asRequest || typeof this.#carrier === 'object';
     const bytes = body !== undefined ? sizeOf(body) : 0;
     // Only the request itself knows the length of a body that was too large to keep.
     const whole = body === undefined && asRequest && !this.#streamed;
     const upload = new Upload(
       this.#clock,
-      whole ? Number(request.headers.get('content-length')) || UNKNOWN_BYTES : bytes,
+      whole ? Number(this.request.headers.get('content-length')) || UNKNOWN_BYTES : bytes,
     );
     upload.broke = this.#unreadable;
     if (body === undefined) this.#spent = true;
     if (body !== undefined && body !== null) init.body = body;
     else if (body === undefined && !whole)
-      Object.assign(init, { body: upload.watch(request.body as ReadableStream<Uint8Array>), duplex: 'half' });
+      Object.assign(init, { body: upload.watch(this.full.body as ReadableStream<Uint8Array>), duplex: 'half' });
     return { input, init, upload, portable };
   }
 
   /** Tells the source of a body that was never sent that the caller has aborted, as fetch would. */
   abandon(reason: unknown): void {
-    const { body, headers } = this.request;
+    const { body, headers } = this.full;
     // undici goes on writing a form to a stream that was cancelled, and the error ends the process.
     const mayBeForm = !this.#streamed && headers.get('content-type')?.startsWith('multipart/');
     if (this.#body === undefined && !this.#spent && !mayBeForm) body?.cancel(reason).catch(ignore);
   }
 
   async #keepBody(signal: AbortSignal | undefined): Promise<void> {
-    const { request } = this;
+    const request = this.full;
     const waiting = new AbortController();
     const watch = signal && onAbort(signal, () => waiting.abort());
     const kept = readUpToLimit(request.clone().body as ReadableStream<Uint8Array>).then(

@@ -2,6 +2,7 @@
 // report a refused connection, as if nothing had ever left.
 
 import { copyHeaders } from './copies.js';
+import type { Outgoing } from './outgoing.js';
 import { sizeOf } from './upload.js';
 
 const { Bun, Deno } = globalThis as {
@@ -10,14 +11,15 @@ const { Bun, Deno } = globalThis as {
 };
 
 /** The options that keep the runtime from doing so, for a request with this body. */
-export function onlyOnce({ method, headers }: Request, body: BodyInit | null | undefined): RequestInit | undefined {
+export function onlyOnce(outgoing: Outgoing, body: BodyInit | null | undefined): RequestInit | undefined {
+  const { method } = outgoing.request;
   // Bun does it only on a connection that it has reused, and from 1.4 not to a POST or a PATCH. 1.3.14 spares them
   // too, but reuses the closing connection of a redirect that it did not follow.
   if (Bun && (Bun.semver.order(Bun.version, '1.4.0') < 0 || (method !== 'POST' && method !== 'PATCH')))
     return { keepalive: false };
   // Deno does it only with a body that it holds as bytes. It streams a Blob, with its length unless that is 0.
   if (Deno && body && sizeOf(body) > 0 && !(body instanceof FormData))
-    return { body: new Blob([body as BlobPart]), headers: copyHeaders(headers) };
+    return { body: new Blob([body as BlobPart]), headers: copyHeaders(outgoing.full.headers) };
   return undefined;
 }
 

@@ -11,6 +11,8 @@ import { timeout } from '../../policies/timeout.js';
 import { wrap } from '../../policies/wrap.js';
 import type { Section } from '../../settings/section.js';
 import { Answered } from './answered.js';
+import { guardBody } from './body/guard.js';
+import type { BodyTerms } from './body/source.js';
 import { recorded } from './captures.js';
 import { nameFor } from './clients.js';
 import { clientOf, commandsOf, idleMsOf } from './commands.js';
@@ -20,7 +22,7 @@ import { FetchExchange } from './fetch-exchange.js';
 import { hasOwnSignal, isRequest, realSignal } from './implementations.js';
 import { commandOptionsOf, type Fetch, type ResilientFetchOptions } from './options.js';
 import { Outgoing } from './outgoing.js';
-import { type AnyResponse, type BodyTerms, guardBody, isLasting } from './response.js';
+import { type AnyResponse, isLasting } from './response.js';
 import { isProtected, transportsOf } from './transport.js';
 import { isHttp, labelsOf, parseUrl, underEndpoint } from './urls.js';
 
@@ -142,7 +144,7 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
       left?.throwIfAborted();
       command = routes.commandFor(url);
       const args = target ? [exchange, target, callOptions] : [exchange, url];
-      const answer = await command.call(args, { ...callOptions, signal }, exchange, journal);
+      const answer = await command.call(args, signal ? { ...callOptions, signal } : callOptions, exchange, journal);
       if (!(answer instanceof Answered)) return recorded(answer as Response, journal);
       response = Answered.open(answer) as Response;
       reading = Answered.readingOf(answer);
@@ -155,7 +157,8 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     }
     const source = routes.endpointAt?.(exchange.tried.at(-1) ?? url.href) ?? command;
     const idle = idleLimitOf(source, exchange.timedByCaller || isLasting(response));
-    return recorded(passMark(response, guardBody(response, { idle, signal, reading, url }, request)), journal);
+    const guarded = guardBody(response, { idle, signal, reading, url, keepAlive: request });
+    return recorded(guarded === response ? response : passMark(response, guarded), journal);
   }
 
   function withOptions(callOptions?: FetchCallOptions): ResilientFetch {

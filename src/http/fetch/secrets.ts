@@ -1,11 +1,8 @@
 // Errors reach events and logs, so they must not repeat a query or a password.
 
-const PASSWORD = /(?<=\w:\/\/)[^\s/?#]*@/g;
-const QUERY = /\?(?<=\/[^\s?]*\?)\S+/g;
-const DEPTH = 4;
+import { withoutUrlSecrets } from '../../commands/error-text/redact.js';
 
-/** Takes them out of every URL in a text, whatever its scheme, and out of every bare path. */
-export const withoutUrlSecrets = (text: string): string => text.replace(PASSWORD, '').replace(QUERY, '');
+const DEPTH = 4;
 
 /** Some runtimes repeat the whole URL in a network error or in its causes. Any other error stays as it is. */
 export function withoutSecrets(error: unknown, { search, origin }: URL): unknown {

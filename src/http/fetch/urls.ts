@@ -1,10 +1,12 @@
 // No message here repeats a URL, which may hold a password or a key.
 
+const ABSOLUTE = /^https?:\/\//;
+
 export function parseUrl(text: string, base?: string): URL {
   let url: URL;
   try {
     // Only the runtime knows what it takes a URL to be relative to: a page's `<base>`, or undici's global origin.
-    url = new URL(base || URL.canParse(text) ? text : new Request(text).url, base);
+    url = new URL(base || ABSOLUTE.test(text) || URL.canParse(text) ? text : new Request(text).url, base);
   } catch {
     throw new TypeError('fetch: the URL is invalid, or is relative and there are no endpoints');
   }

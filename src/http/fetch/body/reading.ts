@@ -1,5 +1,5 @@
-import type { Rest, Result } from '../../engine/result.js';
-import { type Clock, nextTurn, type Timer } from '../../engine/runtime/clock.js';
+import type { Rest, Result } from '../../../engine/result.js';
+import { type Clock, nextTurn, type Timer } from '../../../engine/runtime/clock.js';
 
 /** A reader that has asked for nothing in this long may never come back. */
 const PAUSE_MS = 1_000;
