@@ -1,6 +1,7 @@
-// Writes dist/: the same sources as ES modules and as CommonJS, each with its declarations.
+// Writes dist/: the same sources as ES modules and as CommonJS, each with its declarations, and a bundle for Node.
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
+import { bundle } from './bundle.mjs';
 import { embed } from './embed.mjs';
 import { stampDefaults } from './options.mjs';
 
@@ -17,3 +18,4 @@ embed();
 const { configSchema } = await import('../dist/esm/embedded/schema.js');
 writeFileSync('dist/schema.json', `${JSON.stringify(configSchema)}\n`);
 stampDefaults();
+await bundle();

@@ -36,10 +36,10 @@ function contents() {
   };
 }
 
-/** The pages hold copies of these, whose licences ask to go with them. */
+/** The pages and Node's bundle hold copies of these, whose licences ask to go with them. */
 function writeNotices() {
-  const notices = ['preact', 'uplot'].map(
-    (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`,
+  const notices = ['preact/LICENSE', 'uplot/LICENSE', 'fastest-levenshtein/LICENSE.md'].map(
+    (file) => `${file.split('/')[0]}\n\n${readFileSync(`node_modules/${file}`, 'utf8')}`,
   );
   writeFileSync('dist/THIRD-PARTY-LICENSES.txt', notices.join('\n\n'));
 }
