@@ -225,7 +225,7 @@ test('a member that starts later finds the circuit open', async ({ world }) => {
 });
 
 test('a member that failed to read a change reads it later, without any call', async ({ world, time }) => {
-  const [first, second] = await world.members(2);
+  const [first, second] = await world.members(2, { subscribe: false });
   const [a, b] = [first, second].map((fleet) => fleet.circuitBreaker({ name: 'api' }));
   await time.advance(200);
   const mend = cutOff(first.client, 'breaker:api');

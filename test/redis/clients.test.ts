@@ -45,6 +45,8 @@ test("the manual's ACL has each command that a script can run, and no other but 
   const source = files.map((name) => readFileSync(`${folder}/${name}`, 'utf8')).join();
   const used = Array.from(source.matchAll(/(?:redis\.p?call|fits)\('(\w+)'/g), ([, name]) => `+${name.toLowerCase()}`);
   const allowed = manualsAcl().filter((word) => word.startsWith('+'));
-  const byClients = '+eval +evalsha +select +quit +asking +cluster|slots +cluster|nodes +cluster|info'.split(' ');
+  const byClients = '+eval +evalsha +subscribe +select +quit +asking +cluster|slots +cluster|nodes +cluster|info'.split(
+    ' ',
+  );
   expect(new Set(allowed)).toEqual(new Set([...used, ...byClients]));
 });

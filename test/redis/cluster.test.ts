@@ -14,6 +14,8 @@ import {
   keysOf,
   OLD_CLIENTS,
   sleep,
+  stopPolls,
+  subscribers,
   until,
   useEverything,
   valuesIn,
@@ -76,6 +78,18 @@ describe.each(CLIENTS)('with %s', (kind) => {
     expect([a.fleet.events, b.fleet.events]).toEqual([[], []]);
   });
 
+  test("breakers' outcomes and the processes' statistics spread over the nodes", async () => {
+    const services = await Promise.all(NAMES.slice(0, 8).map((id) => world.service({ kind, id })));
+    const settings = { consecutiveFailures: 2, breakMs: HOUR };
+    const breakers = services
+      .slice(0, 2)
+      .flatMap(({ fleet }) => NAMES.map((name) => fleet.circuitBreaker({ name, ...settings })));
+    await Promise.all(breakers.map((breaker) => fail(breaker)));
+    await until(() => breakers.every(({ state }) => state === 'open'));
+    for (const part of ['{breaker:', '{stats:']) expect(await keysByNode(part)).not.toContainEqual([]);
+    expect((await keysByNode('{control}:breaker:*/')).flat()).toEqual([]);
+  });
+
   test('a frozen node takes only its own limits with it, and is one outage', async () => {
     const [a, b] = await world.members(2, { kind, timeoutMs: 700 });
     const limitsOf = (fleet: typeof a) => NAMES.map((name) => fleet.rateLimit({ name, rate: 1, perMs: HOUR }));
@@ -109,6 +123,20 @@ test.for<[string, object]>([
       await Promise.all([node.call('SCRIPT', 'FLUSH'), node.call('CONFIG', 'RESETSTAT')]);
     await useEverything(world, { kind, clientOptions });
     for (const node of cluster.nodes) expect(await node.call('INFO', 'errorstats')).not.toContain('MOVED');
+  },
+);
+
+test.for([...CLIENTS, ...OLD_CLIENTS])(
+  'with %s, a change is announced, and close ends the subscription',
+  async (kind) => {
+    const fleets = await world.members(4, { kind });
+    const [first, ...others] = fleets.map((fleet) => fleet.circuitBreaker({ name: 'api' }));
+    await subscribers(cluster.nodes, fleets.length, world.prefix);
+    for (const { client } of fleets.slice(1)) stopPolls(client);
+    first.isolate();
+    await until(() => others.every(({ state }) => state === 'isolated'));
+    await Promise.all(fleets.map((fleet) => fleet.close()));
+    await subscribers(cluster.nodes, 0, world.prefix);
   },
 );
 

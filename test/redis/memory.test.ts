@@ -143,7 +143,7 @@ describe('when one key is lost', () => {
     const fleet = await world.member({ id: 'sick' });
     const settings = { name: 'db', failureRate: 0.5, minimumCalls: 4, windowMs: HOUR, breakMs: HOUR };
     const breaker = fleet.circuitBreaker(settings);
-    const own = 'seawall:v1:{control}:breaker:db/by/sick';
+    const own = 'seawall:v1:{breaker:db}:by/sick';
     for (let fault = 0; fault < 4; fault++) {
       await redis.call('DEL', own);
       await fail(breaker);

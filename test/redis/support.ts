@@ -194,6 +194,22 @@ export function countCalls(client: object, part: string): () => number {
   return () => spy.mock.calls.filter((call) => JSON.stringify(call).includes(part)).length;
 }
 
+/** Waits until so many connections listen to the fleet's announcements, on all these servers together. */
+export function subscribers(servers: readonly Server[], count: number, prefix = 'seawall'): Promise<void> {
+  const on = async (server: Server) =>
+    ((await server.call('PUBSUB', 'NUMSUB', `${prefix}:v1:{control}:news`)) as [string, number])[1];
+  return eventually(async () => (await Promise.all(servers.map(on))).reduce((a, b) => a + b)).toBe(count);
+}
+
+/** Makes a client's scripts fail, so that only announcements reach its fleet. */
+export function stopPolls(client: object): void {
+  const target = client as Record<string, (...args: unknown[]) => unknown>;
+  const refuse = () => Promise.reject(new Error('cut off'));
+  const send = target.sendCommand.bind(client);
+  target['evalsha' in client ? 'evalsha' : 'evalSha'] = refuse;
+  target.sendCommand = (...args) => (args.join().includes('evalsha') ? refuse() : send(...args));
+}
+
 /** Makes an ioredis client's commands fail until the returned function is called. */
 export function cutOff(client: object, part = ''): () => void {
   const target = client as { evalsha(...args: unknown[]): unknown };

@@ -1,4 +1,4 @@
-// Virtual time for fleets on a real Redis. It stands still while a script is under way, and the scripts are told it
+// Virtual time for fleets on a real Redis. It stands still while a script or an announcement is under way, and the scripts are told it
 // in place of Redis's own, so that what happens within so many milliseconds is the same on any machine.
 // Keys still expire in real time.
 import { vi } from 'vitest';
@@ -7,11 +7,18 @@ const STEP_MS = 10;
 const GIVE_UP_MS = 60_000;
 const REAL_TIME = "redis.call('TIME')";
 
+type Twin = Record<'connect' | 'subscribe' | 'ping', (...args: unknown[]) => Promise<unknown>> & {
+  on(event: string, listener: () => void): void;
+};
+
 const turn = () => new Promise((resolve) => setImmediate(resolve));
 
 export class VirtualTime {
   readonly #epoch = Date.now();
   readonly #unanswered = new Set<Promise<unknown>>();
+  /** The connections on which the fleets have subscribed. */
+  readonly #twins = new Set<Twin>();
+  #mayHaveAnnounced = false;
 
   constructor() {
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
@@ -29,11 +36,26 @@ export class VirtualTime {
         source.replace(REAL_TIME, `{ '0', '${1_000 * (this.#epoch + performance.now())}' }`),
         ...rest,
       );
-      const done = () => this.#unanswered.delete(answer);
-      this.#unanswered.add(answer);
-      answer.then(done, done);
-      return answer;
+      this.#mayHaveAnnounced = true;
+      return this.#await(answer);
     };
+    const source = client as { duplicate(options: object): Twin };
+    const duplicate = source.duplicate.bind(source);
+    source.duplicate = (options) => {
+      const twin = duplicate(options);
+      const [connect, subscribe] = [twin.connect.bind(twin), twin.subscribe.bind(twin)];
+      twin.connect = () => this.#await(connect());
+      twin.subscribe = (...args) => this.#await(subscribe(...args).then(() => this.#twins.add(twin)));
+      for (const event of ['end', 'error']) twin.on(event, () => this.#twins.delete(twin));
+      return twin;
+    };
+  }
+
+  #await(answer: Promise<unknown>): Promise<unknown> {
+    const done = () => this.#unanswered.delete(answer);
+    this.#unanswered.add(answer);
+    answer.then(done, done);
+    return answer;
   }
 
   /** Does not wait for Redis, which may be frozen. */
@@ -64,6 +86,11 @@ export class VirtualTime {
   }
 
   async #answered(): Promise<void> {
-    for (await turn(); this.#unanswered.size > 0; await turn()) await Promise.allSettled(this.#unanswered);
+    for (await turn(); this.#unanswered.size > 0 || this.#mayHaveAnnounced; await turn()) {
+      this.#mayHaveAnnounced = false;
+      await Promise.allSettled(this.#unanswered);
+      // The answer comes after all that was announced before it.
+      await Promise.allSettled(Array.from(this.#twins, (twin) => twin.ping()));
+    }
   }
 }

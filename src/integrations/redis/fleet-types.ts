@@ -8,6 +8,7 @@ import type { ActionOptions, OverrideOptions } from '../../settings/decide.js';
 import type { Target } from '../../settings/overrides.js';
 import type { PoolSettings } from '../../settings/pool-settings.js';
 import type { Configuration } from '../../settings/types.js';
+import type { WatchedSettings } from '../../settings/watched/sections.js';
 import type { FleetBreakerOptions } from './breaker/breaker.js';
 import type { FleetBulkheadOptions, FleetBulkheadPolicy } from './bulkhead.js';
 import type { CacheStoreOptions } from './cache-store.js';
@@ -32,6 +33,8 @@ export interface FleetOptions {
   readonly processes?: number | undefined;
   /** Names this process on the dashboard. It must be unique. Default: the host, the pid and a random ending. */
   readonly id?: string | undefined;
+  /** Whether to open a second connection, on which changes are announced. Without it the process polls. Default: true. */
+  readonly subscribe?: boolean | undefined;
 }
 
 /** The options of a change to the settings that are stored in Redis. */
@@ -74,14 +77,14 @@ export interface Fleet {
   ): Promise<number>;
   override(
     target: Target & { readonly pool?: never },
-    settings: CommandSettings,
+    settings: CommandSettings & WatchedSettings,
     options?: ChangeOptions & OverrideOptions,
   ): Promise<number>;
   undo(target: Target, setting?: string, options?: ChangeOptions): Promise<number>;
   /** Closes the target's breakers in every process. */
   reset(target: Target, options?: ChangeOptions): Promise<number>;
 
-  /** Up to 10 s old at first; while it is asked for, the processes publish each second. */
+  /** Up to 10 s old at first; while it is asked for, the processes publish each second, or less often if there are over 200. */
   snapshot(): Promise<FleetSnapshot>;
   /** From one process that has the command. Nothing at first: the processes publish it once it is asked for. */
   details(command: string, process?: string): Promise<CommandDetails | undefined>;

@@ -6,7 +6,7 @@ import { asRegistry, type CommandRegistry } from '../../commands/registry/regist
 import type { Registry } from '../../commands/registry/registry-types.js';
 import type { CommandDetails } from '../../commands/registry/report.js';
 import { check, checkOptions } from '../../engine/options.js';
-import { callback, finiteSpan, number, object, text } from '../../engine/rules.js';
+import { callback, finiteSpan, flag, number, object, text } from '../../engine/rules.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import { ignore } from '../../engine/runtime/host.js';
 import type { Unsubscribe } from '../../engine/types.js';
@@ -39,6 +39,7 @@ const rules = {
   whenAway: whenAwayRule,
   processes: number({ min: 1, whole: true, finite: true }),
   id: text,
+  subscribe: flag,
 };
 
 /** Details come from the first process that has them, and only so many are asked. */
@@ -68,13 +69,13 @@ class RedisFleet {
         'redisFleet: client answers through callbacks. Give one of node-redis 4 or later, without legacyMode or legacy()',
       );
     checkOptions('redisFleet', rest, rules);
-    const { prefix = 'seawall', timeoutMs, whenAway = 'local', processes = 1 } = rest;
+    const { prefix = 'seawall', timeoutMs, whenAway = 'local', processes = 1, subscribe = true } = rest;
     const { id = `${hostname()}:${process.pid}:${randomBytes(3).toString('hex')}` } = rest;
     this.#link = new Link({ client, keys: new Keys(prefix), id, timeoutMs, whenAway, processes });
-    this.#pulse = new Pulse(this.#link);
+    this.#pulse = new Pulse(this.#link, subscribe);
     this.#pulse.followers.add(this.#breakers);
     this.#store = new SettingsStore(this.#link);
-    this.#reader = new StatsReader(this.#link);
+    this.#reader = new StatsReader(this.#link, () => this.#pulse.announce());
   }
 
   get id(): string {
@@ -137,7 +138,7 @@ class RedisFleet {
 
   async configure(configuration: Configuration, options: Pick<ChangeOptions, 'revision'> = {}): Promise<number> {
     checkOptions('fleet', options, { revision: termRules.revision });
-    return this.#follow().configure(configuration, options.revision);
+    return this.#announced(this.#follow().configure(configuration, options.revision));
   }
 
   async override(target: Target, settings: object, options?: ChangeOptions & OverrideOptions): Promise<number> {
@@ -158,7 +159,7 @@ class RedisFleet {
   async act(action: Action, terms: Terms = {}): Promise<Receipt> {
     const { forMs: _, ...endless } = termRules;
     checkOptions('fleet', terms, action.action === 'set' ? termRules : endless);
-    return this.#follow().act(action, terms);
+    return this.#announced(this.#follow().act(action, terms));
   }
 
   async snapshot(): Promise<FleetSnapshot> {
@@ -200,6 +201,13 @@ class RedisFleet {
     this.#link.hasLimits ||= factory !== 'cacheStore';
     this.#pulse.start(true);
     return this.#link;
+  }
+
+  /** A script may end as soon as its change is stored, so the others must have been told by then. */
+  async #announced<T>(change: Promise<T>): Promise<T> {
+    const result = await change;
+    await this.#pulse.announce();
+    return result;
   }
 
   /** Whoever has read the settings holds them, and so can put them back. */

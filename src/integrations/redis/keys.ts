@@ -34,7 +34,7 @@ export class Keys {
     return `${this.#prefix}{${slot}}${part === undefined ? '' : `:${part}`}`;
   }
 
-  /** What every process polls is in one slot, so that one script call covers it all. */
+  /** What every process follows is in one slot, so that one script call covers it all. */
   control(...parts: string[]): string[] {
     return parts.map((part) => this.of('control', part));
   }

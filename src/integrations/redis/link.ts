@@ -38,6 +38,8 @@ export class Link implements Connection {
   away = false;
   /** Whether it has a limit or a breaker. To a cache, eviction is no harm. */
   hasLimits = false;
+  /** Whether some process announces no changes: it runs release 0.1.0, or its ACL forbids that. */
+  mixed = false;
   readonly #timeoutMs: number | undefined;
   readonly #distance = new Distance();
   #evictingAt = -Infinity;

@@ -6,7 +6,7 @@ import type { Booking } from '../../policies/rate-limit/reservation.js';
 import { TAKE, type Taken } from './bucket.js';
 import type { Channel } from './channel.js';
 import type { Link } from './link.js';
-import { asList } from './pulse.js';
+import { asList } from './news.js';
 import { DRAW, type Drawn, type Figures } from './quota-script.js';
 
 export interface StampedBooking extends Booking {

@@ -1,9 +1,15 @@
 import { bulkhead } from '../../../policies/bulkhead/bulkhead.js';
-import type { Follower, News } from '../pulse.js';
+import type { Notice } from '../news.js';
+import { BEAT_MS, type Follower, type News } from '../pulse.js';
 
 export interface Member {
-  /** Reads the shared state, and reports what there is to report. */
+  /** It knows of every change before this time on Redis's clock. */
+  readonly seenAt: number;
+  /** Whether it knows of any change, which Redis could lose. */
+  readonly hasChanged: boolean;
+  /** Reads the fleet's circuit. */
   sync(): void;
+  notice(notice: Notice): void;
   /** Says whether it needs further beats. */
   beat(): boolean;
 }
@@ -13,15 +19,15 @@ const SYNCS_AT_ONCE = 32;
 
 /** The shared breakers of one process. They are held weakly, since partitions and commands come and go. */
 export class Breakers implements Follower {
-  /** Each breaker has at most one place in the queue. */
+  /** Each breaker has at most two places in the queue. */
   readonly turns = bulkhead({ maxConcurrent: SYNCS_AT_ONCE, maxQueue: Infinity });
   readonly #byId = new Map<string, Set<WeakRef<Member>>>();
   /** Those with something to report or to wait for. */
   readonly #active = new Set<WeakRef<Member>>();
   readonly #collected = new FinalizationRegistry<() => void>((forget) => forget());
 
-  get eager(): boolean {
-    return this.#byId.size > 0;
+  get pollMs(): number {
+    return this.#byId.size > 0 ? BEAT_MS : Infinity;
   }
 
   /** Gives the function with which the breaker asks for beats. */
@@ -37,8 +43,21 @@ export class Breakers implements Follower {
     for (const ref of this.#active) if (!ref.deref()?.beat()) this.#active.delete(ref);
   }
 
-  hear({ changed }: News): void {
-    for (const id of changed ?? this.#byId.keys()) for (const ref of this.#byId.get(id) ?? []) ref.deref()?.sync();
+  hear({ changed, interrupted }: News): void {
+    if (!changed || interrupted)
+      for (const id of this.#byId.keys())
+        for (const each of this.#named(id)) if (!changed || each.hasChanged) each.sync();
+    for (let index = 0; changed && index < changed.length; index += 2)
+      for (const each of this.#named(changed[index] as string))
+        if (Number(changed[index + 1]) >= each.seenAt) each.sync();
+  }
+
+  notice(notice: Notice): void {
+    for (const each of this.#named(notice.breaker)) each.notice(notice);
+  }
+
+  #named(id: string): Member[] {
+    return Array.from(this.#byId.get(id) ?? []).flatMap((ref) => ref.deref() ?? []);
   }
 
   #forgetter(id: string, ref: WeakRef<Member>): () => void {

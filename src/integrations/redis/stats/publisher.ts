@@ -9,7 +9,7 @@ import type { Channel } from '../channel.js';
 import { script } from '../client.js';
 import { idOf } from '../keys.js';
 import type { Link } from '../link.js';
-import type { Follower, News } from '../pulse.js';
+import { BEAT_MS, type Follower, type News } from '../pulse.js';
 import { serial } from '../serial.js';
 import type { Applied, RegistrySubscriber } from '../settings/subscriber.js';
 import { type Profile, Profiler } from './profile.js';
@@ -25,8 +25,11 @@ export interface Publication {
   readonly applied?: Applied | undefined;
 }
 
-/** While nobody is looking. A viewer makes it every heartbeat. */
+/** While nobody is looking, or nothing has changed. */
 const UNWATCHED_MS = 10_000;
+const WATCHED_MS = 1_000;
+/** A viewer has to unpack all that is published, so a watched fleet keeps to about so many publications a second. */
+const FLEET_PER_SECOND = 200;
 /** In the list of what is being viewed, this goes before a command's name. */
 export const COMMAND = 'command:';
 
@@ -42,7 +45,9 @@ export class Publisher implements Follower {
   readonly #subscriber: RegistrySubscriber;
   readonly #publishSoon = serial(() => this.publish());
   #viewed: readonly string[] = [];
-  #publishedAt = -Infinity;
+  #dueAt = Infinity;
+  /** What Redis has, but for its time. */
+  #published: { readonly text: string; readonly at: number } | undefined;
 
   constructor(link: Link, registry: CommandRegistry, subscriber: RegistrySubscriber) {
     this.#link = link;
@@ -54,29 +59,51 @@ export class Publisher implements Follower {
     this.profiler = new Profiler(registry.catalog);
   }
 
-  hear({ viewed }: News): void {
-    if (!viewed) return;
+  beat(): void {
+    if (systemClock.now() >= this.#dueAt) this.#publishSoon();
+  }
+
+  hear({ viewed = this.#viewed, interrupted }: News): void {
+    const wanted = interrupted || viewed.some((each) => !this.#viewed.includes(each));
     this.#viewed = viewed;
-    if (viewed.length > 0 || systemClock.now() - this.#publishedAt >= UNWATCHED_MS) this.#publishSoon();
+    if (interrupted) this.#published = undefined;
+    // All hear of it at once, and a large fleet must not answer at once.
+    const waitMs = (systemClock.random() * (this.#watchedMs - WATCHED_MS)) / 2;
+    if (wanted) this.#dueAt = Math.min(this.#dueAt, systemClock.now() + waitMs);
+  }
+
+  get #watchedMs(): number {
+    return Math.min(UNWATCHED_MS, Math.max(WATCHED_MS, (1_000 * this.#link.processes) / FLEET_PER_SECOND));
   }
 
   async publish(): Promise<void> {
+    const at = systemClock.now();
+    const renewAt = (this.#published?.at ?? -Infinity) + UNWATCHED_MS - BEAT_MS;
+    this.#dueAt = at + (this.#viewed.length > 0 ? this.#watchedMs : UNWATCHED_MS) - BEAT_MS;
     const snapshot = this.#registry.snapshot();
     const names = this.#viewed.filter((each) => each.startsWith(COMMAND)).map((each) => each.slice(COMMAND.length));
     const publication: Publication = {
       // Groups are sums of commands, which the reader makes anyway.
-      snapshot: { ...snapshot, groups: {} },
+      snapshot: { ...snapshot, groups: {}, time: 0 },
       details: names.filter((name) => name in snapshot.commands).map((name) => [name, this.#registry.details(name)]),
       refused: this.#subscriber.refused,
       applied: this.#subscriber.applied,
       profile: this.profiler.read(),
     };
     try {
-      const packed = await promisify(gzip)(toJson(publication));
+      const text = toJson(publication);
+      if (text === this.#published?.text && at < renewAt) {
+        this.#dueAt = Math.min(this.#dueAt, renewAt);
+        return;
+      }
+      const dated = { ...publication, snapshot: { ...publication.snapshot, time: snapshot.time } };
+      const packed = await promisify(gzip)(toJson(dated));
       await this.#channel.text(PUBLISH, [statsKey(this.#link, this.#link.id)], {}, packed.toString('base64'));
-      this.#publishedAt = systemClock.now();
+      this.#published = { text, at };
     } catch {
-      // The channel has told of it, and the next heartbeat tries again.
+      // The channel has told of it.
+      this.#published = undefined;
+      this.#dueAt = Math.min(this.#dueAt, at + this.#watchedMs);
     }
   }
 }

@@ -6,16 +6,16 @@ import { bulkhead } from '../../../policies/bulkhead/bulkhead.js';
 import type { Channel } from '../channel.js';
 import { script } from '../client.js';
 import type { Link } from '../link.js';
-import { asList, PRESENCE_MS } from '../pulse.js';
+import { asList, PRESENCE_MS } from '../news.js';
 import { COMMAND, type Publication, statsKey } from './publisher.js';
 
-/** Says what is being looked at, and lists the processes. */
+/** Says what is being looked at, and gives whether that is new, and the processes. */
 const VIEW = script(`
 local processes, viewers = unpack(KEYS)
 redis.call('ZREMRANGEBYSCORE', viewers, '-inf', whole(now))
-redis.call('ZADD', viewers, whole(now + ${PRESENCE_MS}), ARGV[2])
+local added = redis.call('ZADD', viewers, whole(now + ${PRESENCE_MS}), ARGV[2])
 redis.call('PEXPIRE', viewers, ${PRESENCE_MS})
-return cjson.encode(redis.call('ZRANGEBYSCORE', processes, whole(now), '+inf'))`);
+return cjson.encode({ added, redis.call('ZRANGEBYSCORE', processes, whole(now), '+inf') })`);
 
 const GET = script(`return redis.call('GET', KEYS[1]) or ''`);
 
@@ -42,18 +42,25 @@ export class StatsReader {
   readonly #link: Link;
   readonly #channel: Channel;
   readonly #reads = bulkhead({ maxConcurrent: READS_AT_ONCE, maxQueue: Infinity });
+  readonly #announce: () => Promise<void>;
+  /** By process. Most of a large fleet has published nothing new since the last reading. */
+  readonly #unpacked = new Map<string, { readonly packed: string; readonly publication: Publication }>();
 
-  constructor(link: Link) {
+  constructor(link: Link, announce: () => Promise<void>) {
     this.#link = link;
+    this.#announce = announce;
     this.#channel = link.channel('viewing');
   }
 
-  /** Asks the processes to publish each second from now on, with a command's details if one is named. */
+  /** Asks the processes to publish often from now on, with a command's details if one is named. */
   async view(command?: string): Promise<readonly string[]> {
     const keys = this.#link.keys.control('processes', 'viewers');
-    return asList(
-      await this.#channel.json<string[]>(VIEW, keys, {}, command === undefined ? 'all' : COMMAND + command),
-    );
+    const viewed = command === undefined ? 'all' : COMMAND + command;
+    const [added, processes] = await this.#channel.json<[number, string[]]>(VIEW, keys, {}, viewed);
+    if (added) void this.#announce();
+    const present = new Set(asList(processes));
+    for (const id of this.#unpacked.keys()) if (!present.has(id)) this.#unpacked.delete(id);
+    return [...present];
   }
 
   /** By process, in order. A process that has joined no registry publishes nothing. */
@@ -62,7 +69,11 @@ export class StatsReader {
       const packed = await detached(() =>
         this.#reads.execute(() => this.#channel.text(GET, [statsKey(this.#link, id)], {})),
       );
-      return packed ? [[id, await unpack(packed)]] : [];
+      if (!packed) return [];
+      const known = this.#unpacked.get(id);
+      const publication = known?.packed === packed ? known.publication : await unpack(packed);
+      this.#unpacked.set(id, { packed, publication });
+      return [[id, publication]];
     };
     return new Map((await Promise.all(processes.toSorted().map(read))).flat());
   }
