@@ -26,6 +26,12 @@ test('a public name without a comment is reported once, with its file', () => {
   expect(undocumented([{ exports: [bare] }, { exports: [bare] }])).toEqual(['Bare in src/policies/bare.ts']);
 });
 
+test('a word that the compiler takes for a tag is refused, since it cuts its comment short', () => {
+  const comment = { text: 'For the errors of', tags: [{ name: 'grpc', text: '/grpc-js' }] };
+  const grpc = { ...entries[0].exports[0], comment };
+  expect(() => referencePages([{ ...entries[0], exports: [grpc] }])).toThrow('unknown tag "@grpc"');
+});
+
 test('a function has its signature, its comment and the page that teaches it', () => {
   const text = section('seawall.md', 'function retry');
   expect(text).toContain('function retry<T = unknown>(options?: RetryOptions<T>): RetryPolicy<T>;');

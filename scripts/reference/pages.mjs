@@ -31,15 +31,19 @@ function linkToGuide(path) {
   return `[${title}](../${path})`;
 }
 
+/** Any other tag is most likely a word such as `@scope/package`, which cuts the comment short in editors too. */
+function noteOf({ name, text = '' }) {
+  if (name === 'default') return `Default: ${text}`;
+  if (name === 'throws')
+    return text.replace(/^(?:\{(\w+)\} )?/, (_, type) => `**Throws${type ? ` ${code(type)}` : ''}:** `);
+  throw new Error(
+    `A doc comment has the unknown tag "@${name}" before "${text}". If it is a word, put it in backticks`,
+  );
+}
+
 /** The paragraphs of a comment, without its examples. A link in a comment starts at `docs/`. */
 function proseOf({ text, tags }) {
-  const notes = tags
-    .filter(({ name }) => name !== 'example')
-    .map(({ name, text = '' }) =>
-      name === 'throws'
-        ? text.replace(/^(?:\{(\w+)\} )?/, (_, type) => `**Throws${type ? ` ${code(type)}` : ''}:** `)
-        : `${name[0].toUpperCase()}${name.slice(1)}: ${text}`,
-    );
+  const notes = tags.filter(({ name }) => name !== 'example').map(noteOf);
   return [text, ...notes].filter(Boolean).map((paragraph) => paragraph.replaceAll('](docs/', '](../'));
 }
 

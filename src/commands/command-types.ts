@@ -5,7 +5,7 @@ import type { PoolSettings } from '../settings/pool-settings.js';
 import type { Classify } from './classify/classify.js';
 import type { Registry } from './registry/registry-types.js';
 
-/** What only code can say about a command, besides its functions. */
+/** The options that commands, `resilientFetch` and the interceptors have in common. */
 export interface CommandCommonOptions extends CommandSettings {
   /** Commands of a group share a pool and can be configured together. Default: the command's name. */
   readonly group?: string | undefined;
@@ -14,13 +14,20 @@ export interface CommandCommonOptions extends CommandSettings {
   /** Default: the shared `registry`. */
   readonly registry?: Registry | undefined;
   /**
-   * `true` lets `defaults` and `groups` turn on retry and hedge. By default only the command's own code and its own
-   * entry can. With `false` nothing can, but code that gives both `retry` and `classify` repeats what was not done.
+   * Whether the work is safe to repeat. With `true`, any layer of settings may turn on retry and hedge. By default,
+   * only settings for this one command may. With `false`, it is retried only if its code gives both `retry` and
+   * `classify`, and only after a fault that shows that nothing was done.
    */
   readonly idempotent?: boolean | undefined;
-  /** Repeat work that is not idempotent when it was told to slow down, since nothing was done then. Default: false. */
+  /**
+   * Says that a 429 means that nothing was done, so even work that is not idempotent may be repeated after one.
+   * Default: false.
+   */
   readonly repeatThrottled?: boolean | undefined;
-  /** Errors that are the caller's own fault. They come back as they are: no retry, no fallback, no count. */
+  /**
+   * Errors that are the caller's own fault. The caller gets them unchanged. They cause no retry or fallback, and do not
+   * count against the circuit.
+   */
   readonly ignore?: Handle | undefined;
 }
 
@@ -81,8 +88,9 @@ type Checked<R, F> = NoInfer<
 export interface CommandOptions<R extends Run = Run, F = never, Seen = R, Judged = R>
   extends Omit<CommandCommonOptions, Policies>,
     Lenient<Dependent<NoInfer<Seen>, NoInfer<Judged>>> {
-  /** The key to its settings, statistics and state. */
+  /** Identifies the command in its registry, its settings and its statistics. */
   readonly name: string;
+  /** The work. It gets the context, and then the call's arguments. */
   readonly run: R | Seen | Judged;
   /** Answers after a fault or a refusal. A list is tried in turn. */
   readonly fallback?: F | Fallbacks<NoInfer<Seen>>;
@@ -91,6 +99,7 @@ export interface CommandOptions<R extends Run = Run, F = never, Seen = R, Judged
 /** The options of `command` for work that gives an async iterable. */
 export interface StreamCommandOptions<R extends StreamRun = StreamRun, F = never, Seen = R>
   extends Omit<CommandOptions<R, F, Seen, Run>, 'run' | 'failWhen' | 'cacheKey'> {
+  /** The work, which gives an async iterable. It gets the context, and then the call's arguments. */
   readonly stream: R | Seen;
 }
 

@@ -10,7 +10,7 @@ export interface CallRecord {
   readonly fallback?: FallbackResult | undefined;
   /** How often the work ran. */
   readonly attempts: number;
-  /** Fallbacks included. */
+  /** How long the call took, including its fallbacks. */
   readonly durationMs: number;
 }
 

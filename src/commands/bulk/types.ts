@@ -8,7 +8,7 @@ export type MapResult<Item, Value> = { readonly item: Item; readonly index: numb
 
 /** The work's second argument. It can serve as the options of a call, or of a fetch. */
 export interface MapContext {
-  /** Aborts when the job is aborted, or its reader leaves. */
+  /** Aborts when the job is aborted, or you leave its loop. */
   readonly signal: AbortSignal;
 }
 
@@ -16,6 +16,7 @@ export interface MapContext {
 export interface Progress {
   /** Items that have ended, the failed ones included. */
   readonly done: number;
+  /** Items that have ended with an error. */
   readonly failed: number;
   /** Items that were read and have not ended, those that wait included. */
   readonly running: number;
@@ -30,7 +31,7 @@ export interface Progress {
   readonly elapsedMs: number;
   /** An estimate, if the total is known and items are ending. */
   readonly remainingMs: number | undefined;
-  /** What holds the job up, in words, if anything does. */
+  /** What is delaying the job, in words, if anything does. */
   readonly why: string | undefined;
   /** Set on the last report. */
   readonly finished: boolean;
@@ -42,7 +43,7 @@ export interface MapOptions {
   readonly concurrency?: number | undefined;
   /** Gives the results in the order of the source. Default: as they end. */
   readonly ordered?: boolean | undefined;
-  /** Ends the job. The items that were read still come out, and then the loop throws its reason. */
+  /** Ends the job. The items that were read are still returned, and then the loop throws the signal's reason. */
   readonly signal?: AbortSignal | undefined;
   /** Called four times a second, and at the end. */
   readonly onProgress?: ((progress: Progress) => unknown) | undefined;

@@ -16,8 +16,8 @@ const BY_MESSAGE: Table = [
 const BY_NAME: Table = [['caller', /^((Credentials|Token)Provider|Endpoint)Error$/]];
 
 /**
- * Tells the kinds of the errors of version 3 of the AWS SDK, for any service. Give the client `maxAttempts: 1`, or the
- * SDK repeats a call whose answer was lost.
+ * Gives the kind of fault for the errors of any service in version 3 of the AWS SDK. Give the client `maxAttempts: 1`,
+ * or the SDK repeats a call whose answer was lost.
  * @example
  * command({ name: 'send', run: () => sqs.send(message), idempotent: false, retry: true, classify: aws });
  */

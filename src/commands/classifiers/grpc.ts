@@ -56,7 +56,7 @@ export function kindOfError(error: unknown): FaultKind | undefined {
 }
 
 /**
- * Tells the kinds of fault among the errors of @grpc/grpc-js, and reads the wait that the server asks for.
+ * Gives the kind of fault for the errors of `@grpc/grpc-js`, and reads the wait that the server asks for.
  * @example
  * command({ name: 'getPrice', run: (_, id: number) => getPrice({ id }), classify: grpc });
  */

@@ -20,7 +20,7 @@ const BY_MESSAGE: Table = [
 ];
 
 /**
- * Tells the kinds of the errors of MySQL and MariaDB and of those of mysql2, also inside an ORM's error.
+ * Gives the kind of fault for the errors of MySQL, MariaDB and mysql2, even when an ORM has wrapped them.
  * @example
  * command({ name: 'addOrder', run: () => pool.query(insert), idempotent: false, retry: true, classify: mysql });
  */

@@ -29,7 +29,7 @@ export const readPostgres = (error: unknown): FaultKind | undefined =>
   postgresKind(error) ?? lookUp(POSTGRES_JS, fieldOf(error, 'code')) ?? lookUp(PG, fieldOf(error, 'message'));
 
 /**
- * Tells the kinds of PostgreSQL's errors and of those of pg and postgres.js, also inside an ORM's error.
+ * Gives the kind of fault for the errors of PostgreSQL, pg and postgres.js, even when an ORM has wrapped them.
  * @example
  * command({ name: 'addOrder', run: () => pool.query(insert), idempotent: false, retry: true, classify: postgres });
  */

@@ -14,7 +14,7 @@ export interface TransactionOptions {
   readonly isolation?: 'read committed' | 'repeatable read' | 'serializable' | undefined;
 }
 
-/** Options to spread into a command's. Any that follow them take their place. */
+/** What `transaction` returns: options to spread into those of `command`. Options that follow them replace them. */
 export interface Transaction<Args extends unknown[], T> {
   readonly run: (context: Context, ...args: Args) => Promise<T>;
   readonly classify: Classify;

@@ -22,7 +22,7 @@ export interface WatchConfigOptions {
   readonly registry?: Registry | undefined;
   /** Default: the file's path. */
   readonly source?: string | undefined;
-  /** Told when a reload is refused, as the registry's `configError` listeners are. With neither, it is a warning. */
+  /** Receives the error when a changed file is refused. Without it or a `configError` listener, that is a warning. */
   readonly onError?: ((error: Error) => unknown) | undefined;
 }
 
@@ -93,9 +93,9 @@ async function readAtRest(path: string): Promise<[Version, Parsed]> {
 }
 
 /**
- * Applies a YAML or JSON file, and again each time it has changed and then stood still: JSON for 200 ms, and YAML for
- * 1 to 3 s. A reload of a bad, empty, missing or plainly cut file changes nothing; `{}` clears the settings.
- * It does not keep the process alive.
+ * Applies a YAML or JSON file, and applies it again after each change. It first waits until the file has stopped
+ * changing: 200 ms for JSON, and 1 to 3 s for YAML. If the file becomes invalid, empty, missing or clearly incomplete,
+ * the settings stay. `{}` clears them. The watcher does not keep the process alive.
  * @throws {ConfigError} If the file is missing, empty or invalid at the start.
  * @example
  * const watcher = await watchConfig('seawall.yaml');

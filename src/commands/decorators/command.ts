@@ -144,7 +144,8 @@ function awaitDefaults(Class: object, define: () => unknown): void {
 }
 
 /**
- * Gives options to every `@Command` of a class and its subclasses. A method's own are merged over them one by one.
+ * Gives options to every `@Command` of a class and its subclasses. A method's own options are merged over them one by
+ * one.
  * @example
  * \@CommandDefaults({ timeoutMs: 500, breaker: { breakMs: 10_000 } })
  * class Users {}

@@ -8,7 +8,7 @@ export type CurrentCall = Context & Partial<Pick<FallbackContext, 'error' | 'err
 const storage = new AsyncLocalStorage<CurrentCall>();
 
 /**
- * The call that the running method or fallback belongs to.
+ * Returns the context of the call that the running method or fallback belongs to.
  * @throws {Error} Outside any decorated method.
  * @example
  * const response = await fetch(url, { signal: currentCall().signal });

@@ -4,7 +4,10 @@ import { isGenerator, type Method } from './current-call.js';
 
 type AsyncMethod<Other> = (...args: never[]) => PromiseLike<unknown> | AsyncIterable<unknown> | Other;
 
-/** For an async method or generator, or one that returns `Other`; in standard mode or with `experimentalDecorators`. */
+/**
+ * A decorator for an async method, an async generator, or a method that returns `Other`. It works in standard mode or
+ * with `experimentalDecorators`.
+ */
 export interface MethodDecorator<Other = never> {
   <M extends AsyncMethod<Other>>(method: M, context: Pick<ClassMethodDecoratorContext, 'kind' | 'name'>): M;
   <M extends AsyncMethod<Other>>(target: object, key: string | symbol, descriptor: TypedPropertyDescriptor<M>): void;

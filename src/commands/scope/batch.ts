@@ -12,7 +12,7 @@ import { currentScope } from './scope.js';
 
 /** The options of `batch`. */
 export interface BatchOptions<Key> {
-  /** A full batch leaves at once. Default: 100. */
+  /** A batch is sent as soon as it has this many keys. Default: 100. */
   readonly maxSize?: number | undefined;
   /** How long a batch waits for more keys. Default: 0, which is until the event loop's next round of timers. */
   readonly windowMs?: number | undefined;
@@ -99,9 +99,9 @@ async function answer<Key, Value>(
 }
 
 /**
- * Collapses calls for single keys into one call of a command that takes a list of keys. That gives a list in the same
- * order, or a `Map`. A key fails alone if its answer is an `Error`, or is missing from a `Map`. The call is cancelled
- * once all its callers are.
+ * Collapses calls for single keys into one call of a command that takes a list of keys. The command returns a list in
+ * the same order, or a `Map`. A key fails alone if its answer is an `Error`, or is missing from a `Map`. The call is
+ * cancelled once all its callers are.
  * @example
  * const getUser = batch(getUsers);
  * await withRequestScope(() => Promise.all([getUser(1), getUser(2)]));

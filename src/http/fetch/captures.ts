@@ -10,7 +10,8 @@ export function recorded(response: Response, journal: Journal): Response {
 }
 
 /**
- * How the call went that gave this response, as `capture` tells it. Nothing for a clone, or a response of another fetch.
+ * Tells which attempts led to a response of `resilientFetch`, as `capture` does. It returns `undefined` for a clone,
+ * and for a response of any other fetch.
  * @example
  * const attempts = captureOf(await fetch(url))?.attempts;
  */

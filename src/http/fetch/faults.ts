@@ -9,8 +9,8 @@ import { type AnyResponse, release } from './response.js';
 const WHEN_TO_COME_BACK = /^(retry-after(-ms)?|date|age|x-should-retry|(x-)?ratelimit.*)$/;
 
 /**
- * A response that counts as a fault, as events and fallbacks see it. The caller gets the response itself, which has
- * its URL and headers and so is kept out of anything that may be logged.
+ * A response that counts as a fault, as events and fallbacks see it. It does not contain the response, whose URL and
+ * headers must not be logged. The caller of `resilientFetch` gets the response itself.
  */
 export class HttpStatusError extends SeawallError {
   declare readonly name: 'HttpStatusError';
@@ -33,8 +33,8 @@ export class HttpStatusError extends SeawallError {
 }
 
 /**
- * Gives back a 2xx response. Any other has its body released and becomes an error, which is how a command that fetches
- * learns of a fault.
+ * Returns a 2xx response unchanged. For any other status it releases the body and throws, so that a command around the
+ * fetch sees the fault.
  * @throws {HttpStatusError} With the `status`.
  * @example
  * const user = await ensureOk(await fetch(url, { signal })).json();

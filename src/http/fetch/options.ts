@@ -16,7 +16,7 @@ export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promi
 /** Gets the request's method, URL and headers; its body is not to be read. */
 export type FetchFallback<Res = Response> = (context: FallbackContext, request: Request) => Res | PromiseLike<Res>;
 
-/** The type arguments are those of another implementation of fetch, and are inferred from `fetch`. */
+/** The options of `resilientFetch`. The type parameters are inferred from the option `fetch`. */
 export interface ResilientFetchOptions<Req = Request, Init = RequestInit, Res = Response>
   extends Omit<CommandCommonOptions, 'cache' | 'requestCache' | 'idempotent'> {
   /** Its commands are named `name:origin`, in the group `name`. Default: `fetch`, then `fetch-2` and so on. */

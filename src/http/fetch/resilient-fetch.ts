@@ -31,7 +31,7 @@ type FetchCallOptions = Pick<CallOptions, 'timeoutMs' | 'priority' | 'cost' | 'd
 /** The client that `resilientFetch` returns. Call it as you would call `fetch`. */
 export interface ResilientFetch<Req = Request, Init = RequestInit, Res = Response> {
   (input: string | URL | Req, init?: Init): Promise<Res>;
-  /** The same, but it never rejects, and also tells where the response came from and how each attempt went. */
+  /** Makes a call that never rejects, and tells where the response came from and how each attempt went. */
   capture(input: string | URL | Req, init?: Init): Promise<Capture<Res>>;
   /** The same client with options for its calls. */
   with(options: FetchCallOptions): ResilientFetch<Req, Init, Res>;

@@ -13,7 +13,7 @@ import { Relay } from './relay.js';
 export interface ResponseHead {
   readonly status: number;
   readonly statusText: string;
-  /** By names in any case. The values of a repeated header are joined with commas. */
+  /** Names may be given in any case. The values of a repeated header are joined with commas. */
   readonly headers: ReadonlyMap<string, string>;
 }
 
@@ -23,7 +23,7 @@ const REFUSED = ['fetch', 'endpoints', 'balance', 'fallback'] as const;
 /** The options of `interceptor`: those of `resilientFetch` that apply to a dispatcher. */
 export type InterceptorOptions = Omit<ResilientFetchOptions<never, never, ResponseHead>, (typeof REFUSED)[number]>;
 
-/** It fits the `compose` of each version of undici, without naming the types of one. */
+/** What `interceptor` returns. The `compose` of every supported version of undici accepts it. */
 export type Interceptor = <Next extends (options: never, handler: never) => boolean>(dispatch: Next) => Next;
 
 /**

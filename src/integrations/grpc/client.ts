@@ -21,7 +21,7 @@ export interface ClientInterceptorOptions extends Omit<CommandCommonOptions, 'ca
   readonly name?: string | undefined;
   /** The methods that are safe to repeat after they may have been done. Default: those that `service` marks. */
   readonly idempotent?: Methods | undefined;
-  /** A definition from @grpc/proto-loader, for the `idempotency_level` of its methods. */
+  /** A definition from `@grpc/proto-loader`, for the `idempotency_level` of its methods. */
   readonly service?: ServiceDefinition | undefined;
   /** The methods whose calls carry their time left and their priority. Default: none. */
   readonly propagate?: Methods | undefined;

@@ -30,7 +30,7 @@ export interface IncomingCall {
   readonly metadata: Metadata;
   /** The client's address, without its port. */
   readonly address: string;
-  /** gRPC's own, in milliseconds since 1970, or `Infinity`. */
+  /** gRPC's own deadline, in milliseconds since 1970, or `Infinity`. */
   readonly deadline: number;
 }
 

@@ -84,7 +84,7 @@ function plainStatusOf(error: unknown): StatusObject {
 /**
  * The status with which a handler answers for a call that failed: `DEADLINE_EXCEEDED` after a timeout, and
  * `UNAVAILABLE` or `RESOURCE_EXHAUSTED` after a refusal. A gRPC error keeps its own, and any other gets `UNKNOWN` and a
- * warning. If the call spent its retries, the status tells the client to make none.
+ * warning. If the call was already retried, the status tells the client not to retry.
  * @example
  * findPrice(call.request.id).then((price) => callback(null, price), (error) => callback(statusOf(error)));
  */

@@ -21,12 +21,12 @@ export interface LogOptions {
 
 const INTERVAL_MS = 5_000;
 
-/** Whatever was thrown, as the lines have it: plain data of a bounded size, without secrets. It never throws. */
+/** Turns a thrown value into plain data of a limited size and without secrets, as in a log line. It never throws. */
 export const serializeError = (thrown: unknown): ErrorRecord => recordOf(thrown);
 
 /**
- * Logs what goes wrong in a registry and what changes, with repeats summed up. Healthy calls write nothing.
- * Gives the function that stops it, which writes the counts that are left.
+ * Logs what goes wrong in a registry and what changes, with repeats summed up. Healthy calls write nothing. It returns
+ * a function that stops the logging and writes the pending summaries.
  * @throws {TypeError} If the logger is none.
  * @example
  * const stop = logEvents(registry, pino());

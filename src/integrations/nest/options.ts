@@ -17,7 +17,7 @@ export interface SeawallOptionsFactory {
   createSeawallOptions(): SeawallOptions | Promise<SeawallOptions>;
 }
 
-/** Give one of `useFactory`, `useClass` and `useExisting`. */
+/** The options of `SeawallModule.forRootAsync`. Give one of `useFactory`, `useClass` and `useExisting`. */
 export interface SeawallAsyncOptions extends Pick<ModuleMetadata, 'imports'>, Pick<FactoryProvider, 'inject'> {
   readonly useFactory?: ((...dependencies: never[]) => SeawallOptions | Promise<SeawallOptions>) | undefined;
   readonly useClass?: Type<SeawallOptionsFactory> | undefined;

@@ -20,7 +20,10 @@ export interface OtelOptions {
   readonly tracerProvider?: TracerProvider | undefined;
   /** A span for each call of a command, and one under it for each attempt. Default: true. */
   readonly spans?: boolean | undefined;
-  /** Whether spans hold errors' messages and stacks, and requests' paths, which may have what a user typed. Default: true. */
+  /**
+   * Whether spans contain errors' messages and stacks, and requests' paths, which may have what a user typed. Default:
+   * true.
+   */
   readonly details?: boolean | undefined;
 }
 
