@@ -35,7 +35,7 @@ test('a fleet shows as one and by process, and its controls act on all', async (
   await page.getByLabel('Process', { exact: true }).selectOption('sick');
   await shows(row).toMatch(/^pay Open .* 2 failed$/);
   await link(row, 'pay').click();
-  await shows(panel(page, 'State changes')).toContain('Error: boom');
+  await shows(panel(page, 'Timeline')).toContain('Error: boom');
 
   const states = () => eventually(() => [well, sick].map(({ registry }) => statsOf(registry, 'pay').state));
   await button(page, 'Force open').click();

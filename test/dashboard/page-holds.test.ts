@@ -68,8 +68,8 @@ test('a circuit that opened on silence says so in its history', async () => {
   const { clock, registry } = virtual();
   await silence(registry, clock, 'quiet');
   const page = await visit(`${(await serveDashboard({ registry })).url}/#command=quiet`);
-  await shows(panel(page, 'State changes')).toMatch(
-    /\d Open The dependency went silent: nothing has been answered for [\d.]+ s/,
+  await shows(panel(page, 'Timeline')).toMatch(
+    /\d Circuit opened, as the dependency went silent nothing has been answered for [\d.]+ s/,
   );
 });
 

@@ -61,7 +61,7 @@ test('one command has charts, changes with their fault, policies, and settings w
   await shop(registry);
   registry.configure({ groups: { Payments: { totalTimeoutMs: 500, timeoutMs: 1_000 } } });
   const page = await visit(`${(await serveDashboard({ registry })).url}/#command=charge`);
-  await shows(panel(page, 'State changes')).toMatch(/\d Open Too many faults Error: the bank is down$/);
+  await shows(panel(page, 'Timeline')).toMatch(/\d Circuit opened after too many faults Error: the bank is down/);
   await shows(page.locator('.policies b')).toBe(
     'fallback | timeout | retry | circuitBreaker | timeout | pacer | adaptiveLimit',
   );
@@ -139,7 +139,7 @@ test('names and messages with markup stay text', async ({ registry }) => {
   await names(page).toEqual([MARKUP, '__proto__']);
   await shows(panel(page, 'Status')).toContain(`(${MARKUP}, since`);
   await link(panel(page, 'Commands'), MARKUP).click();
-  await shows(page.locator('.changes code').first()).toBe(`Error: ${MARKUP}`);
+  await shows(page.locator('.errors code').first()).toBe(`Error: ${MARKUP.replace('?%', '')}`);
   await button(page, 'Force closed').click();
   await shows(page.locator('.toast')).toContain(`Force ${MARKUP} closed`);
   expect([await page.locator('h1').textContent(), await page.locator('img').count()]).toEqual([MARKUP, 0]);

@@ -98,8 +98,8 @@ export class Alerts {
       kind: 'alert',
       target: command === undefined ? { group } : { command },
       ...(status === 'firing'
-        ? { text: `Alert ${alert.alert} fired`, detail: reasonOf(alert), tone: 'bad' }
-        : { text: `Alert ${alert.alert} resolved`, tone: 'good' }),
+        ? { text: `Alert "${alert.alert}" fired`, detail: reasonOf(alert), tone: 'bad' }
+        : { text: `Alert "${alert.alert}" resolved`, tone: 'good' }),
     });
     this.#hub.events.emit(event);
     if (!rule.webhook) return;

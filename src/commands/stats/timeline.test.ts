@@ -19,9 +19,9 @@ test('it has the changes of state and the alerts, in order and with their causes
   expect(registry.snapshot().timeline).toMatchObject([
     { time: start, kind: 'config', text: 'Settings from app were applied' },
     { time: start, target: { command: 'a' }, text: 'Circuit opened after too many faults', detail: 'Error: boom' },
-    { time: start + 1_000, kind: 'alert', text: 'Alert down fired', detail },
+    { time: start + 1_000, kind: 'alert', text: 'Alert "down" fired', detail },
     { time: start + 1_500, kind: 'state', text: 'Circuit closed' },
-    { time: start + 2_000, text: 'Alert down resolved' },
+    { time: start + 2_000, text: 'Alert "down" resolved' },
   ]);
 });
 

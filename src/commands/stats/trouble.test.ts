@@ -100,6 +100,8 @@ describe('recent errors', () => {
       ['work', 'Error: down', 1],
       ['refusal', 'The circuit is open', 2],
     ]);
+    await clock.advance(30_000);
+    expect(errorsOf(registry)).toEqual(errors);
   });
 
   test('each attempt counts once, also where the caller sees only a refusal', async ({ registry, clock }) => {

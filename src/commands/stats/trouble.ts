@@ -52,12 +52,11 @@ const CAUSE_MS = 60_000;
  * its probes meet, come before it. The fallback's errors and callers' mistakes come after the causes.
  */
 export function ranked(groups: readonly ErrorGroup[]): ErrorGroup[] {
-  const open = groups.find(({ from, code, recent }) => from === 'refusal' && code === CIRCUIT_OPEN && recent > 0);
+  const open = groups.find(({ from, code }) => from === 'refusal' && code === CIRCUIT_OPEN);
   const rank = (group: ErrorGroup): number => {
     const { from, recent, lastSeen } = group;
-    if (from === 'fallback' || from === 'caller') return recent > 0 ? 2 : 4;
-    if (group === open) return 1;
-    return recent > 0 || (open && from === 'work' && lastSeen > open.firstSeen - CAUSE_MS) ? 0 : 3;
+    const keepsOpen = open?.recent && from === 'work' && lastSeen > open.firstSeen - CAUSE_MS;
+    return (recent > 0 || keepsOpen ? 0 : 3) + (from === 'fallback' || from === 'caller' ? 2 : group === open ? 1 : 0);
   };
   return groups.toSorted((a, b) => rank(a) - rank(b) || b.recent - a.recent || b.lastSeen - a.lastSeen);
 }

@@ -2,53 +2,9 @@ import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { CommandDetails } from '../../../commands/registry/report.js';
 import type { Suggestion } from '../../dashboard/protocol.js';
-import { clockTime, count, duration, settingText } from '../format.js';
+import { count, duration, settingText } from '../format.js';
 import { TableHead } from '../table-head.js';
-import { Panel, State } from './parts.js';
-
-const REASONS: Readonly<Record<string, string>> = {
-  faults: 'Too many faults',
-  silence: 'The dependency went silent',
-  slow: 'Too many slow calls',
-  probe: 'The probe failed',
-  fleet: 'Opened for the whole fleet',
-  force: 'The force setting changed',
-};
-
-/** With these, no call has failed here, and `fault` is what the breaker saw, in words. */
-const WITHOUT_ERROR = ['silence', 'fleet'];
-
-export function Changes({ changes }: Pick<CommandDetails, 'changes'>): JSX.Element {
-  return (
-    <Panel title="State changes">
-      {changes.length === 0 && <p class="padded muted">The circuit has not changed its state.</p>}
-      <table class="changes">
-        <tbody>
-          {changes.toReversed().map(({ time, state, reason = '', fault }, index) => (
-            <tr key={index}>
-              <td class="muted">{clockTime(time)}</td>
-              <td>
-                <State state={state} />
-              </td>
-              <td class="cause">
-                {REASONS[reason]}
-                {fault &&
-                  (WITHOUT_ERROR.includes(reason) ? (
-                    `: ${fault}`
-                  ) : (
-                    <>
-                      {' '}
-                      <code>{fault}</code>
-                    </>
-                  ))}
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </Panel>
-  );
-}
+import { Panel } from './parts.js';
 
 export function Policies({
   explanation,

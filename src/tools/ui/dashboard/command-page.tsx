@@ -3,15 +3,19 @@ import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { CommandRow, CommandView } from '../../dashboard/protocol.js';
 import { type Band, Chart } from '../chart.js';
 import { Findings } from '../findings.js';
-import { clockTime, count, duration, plural } from '../format.js';
-import { Changes, Policies, Settings } from './command-details.js';
+import { clockTime, count, duration, nameText, plural } from '../format.js';
+import { Policies, Settings } from './command-details.js';
 import { CommandProcesses, settingsNote } from './command-fleet.js';
+import { historyOf } from './command-history.js';
 import { Controls } from './controls.js';
+import { Errors } from './errors.js';
 import { useCommandView } from './live.js';
 import { Outcomes, Panel, State } from './parts.js';
+import { Protections } from './protections.js';
 import { href } from './route.js';
 import { useSession } from './session.js';
 import { Summary } from './summary.js';
+import { Timeline } from './timeline.js';
 
 /** The times when the circuit was not letting calls through. */
 function openTimes({ details }: CommandView): Band[] {
@@ -27,11 +31,11 @@ function openTimes({ details }: CommandView): Band[] {
 
 const NO_HISTORY = { times: [], series: { rate: [], errorRate: [], p50Ms: [], p99Ms: [], running: [] } };
 
-/** Drawn while they are still empty, so that the controls below them do not move. */
+/** Drawn while they are still empty, so that nothing below them moves. */
 function Charts({ view }: { readonly view: CommandView | undefined }): JSX.Element {
   const { times, series } = view && view.times.length > 1 ? view : NO_HISTORY;
   const common = { times, formatTime: clockTime, bands: view && times.length > 0 ? openTimes(view) : [] };
-  const errors = series.rate.map((rate, index) => Number(rate) * Number(series.errorRate[index]));
+  const errors = series.rate.map((rate, index) => rate && rate * Number(series.errorRate[index]));
   return (
     <div class="charts">
       <Chart
@@ -97,17 +101,18 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
   const { overview, token, process } = useSession();
   const view = useCommandView(row.name, token, process, overview);
   const details = view?.details;
+  const pool = overview.pools.find(({ name }) => name === row.pool);
   const gauge = (name: 'running' | 'queued' | 'abandoned'): string => (view ? count(view.figures[name]) : '–');
   return (
     <>
       <header class="row">
-        <h1>{row.name}</h1>
+        <h1>{nameText(row.name)}</h1>
         <State {...row} />
         <span class="muted links">
-          group <a href={href({ group: row.group })}>{row.group}</a>
+          group <a href={href({ group: row.group })}>{nameText(row.group)}</a>
           {row.pool !== undefined && (
             <>
-              {' · '}pool <a href={href({ pool: row.pool })}>{row.pool}</a>
+              {' · '}pool <a href={href({ pool: row.pool })}>{nameText(row.pool)}</a>
             </>
           )}
         </span>
@@ -122,14 +127,23 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
           ['Abandoned', gauge('abandoned'), !!view?.figures.abandoned && 'warn'],
         ]}
       />
-      {view?.fleet && <CommandProcesses name={row.name} fleet={view.fleet} />}
-      <Charts view={view} />
+      {/* Nothing above the controls changes its height, so they do not move under the pointer. */}
       <div class="columns">
         <div class="stack">
           <Controls target={{ command: row.name }} details={details} />
+          {details && <Protections row={row} pool={pool} details={details} />}
+        </div>
+        <div class="stack">
+          {view?.fleet && <CommandProcesses name={row.name} fleet={view.fleet} />}
+          {view && <Errors errors={view.figures.errors} />}
+          <Timeline entries={historyOf(row, overview.timeline, details?.changes)} command={row.name} />
+        </div>
+      </div>
+      <Charts view={view} />
+      <div class="columns">
+        <div class="stack">
           {view && <Window view={view} />}
           {view && details && <Policies explanation={details.explanation} suggestion={view.suggestion} />}
-          {details && <Changes changes={details.changes} />}
         </div>
         <div class="stack">
           <Findings findings={details?.explanation.findings ?? []} />

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { TimelineEntry } from '../../../commands/stats/timeline.js';
-import { count, plural } from '../format.js';
+import { count, nameText, plural } from '../format.js';
 import { Moment } from './moment.js';
 import { Panel } from './parts.js';
 import { href } from './route.js';
@@ -14,7 +14,7 @@ function Subject({ entry: { target = {}, kind, others } }: { readonly entry: Tim
   if (label === undefined) return kind === 'change' ? <b>All commands: </b> : null;
   return (
     <>
-      <a href={href(target)}>{label}</a>
+      <a href={href(target)}>{nameText(label)}</a>
       {others && ` and ${count(others)} more`}
       {': '}
     </>
@@ -53,21 +53,10 @@ interface TimelineProps {
   readonly command?: string | undefined;
 }
 
-/** The newest first. */
-export function TimelineList({ entries = [], command }: TimelineProps): JSX.Element {
-  return (
-    <ol class="timeline">
-      {entries.toReversed().map((entry, index) => (
-        <Entry key={index} entry={entry} named={command === undefined || entry.target?.command !== command} />
-      ))}
-    </ol>
-  );
-}
-
 export function Timeline({ entries = [], command }: TimelineProps): JSX.Element {
   const [whole, setWhole] = useState(false);
   const [changesOnly, setChangesOnly] = useState(false);
-  const chosen = entries.filter(({ kind }) => !changesOnly || kind === 'change');
+  const chosen = entries.filter(({ kind }) => !changesOnly || kind === 'change').reverse();
   const filter = (changesOnly || entries.some(({ kind }) => kind === 'change')) && (
     <label class="push muted">
       <input type="checkbox" checked={changesOnly} onChange={() => setChangesOnly(!changesOnly)} /> only operators’
@@ -77,7 +66,11 @@ export function Timeline({ entries = [], command }: TimelineProps): JSX.Element 
   return (
     <Panel title="Timeline" aside={filter}>
       {chosen.length === 0 && <p class="padded muted">No change of state, alert or operator’s change so far.</p>}
-      <TimelineList entries={whole ? chosen : chosen.slice(-SHOWN)} command={command} />
+      <ol class="timeline">
+        {chosen.slice(0, whole ? Infinity : SHOWN).map((entry, index) => (
+          <Entry key={index} entry={entry} named={command === undefined || entry.target?.command !== command} />
+        ))}
+      </ol>
       {!whole && chosen.length > SHOWN && (
         <button type="button" class="quiet earlier" onClick={() => setWhole(true)}>
           Show {count(chosen.length - SHOWN)} earlier
