@@ -48,7 +48,7 @@ test('the page of a command or a pool has the reasons that concern it', async ()
   await holds(page).toEqual([]);
   await go(page, '#command=reserve');
   await holds(page).toEqual([ofPool]);
-  await link(page, 'pool Stock').click();
+  await link(panel(page, 'Status'), 'pool Stock').click();
   await shows(page.locator('h1')).toBe('Pool Stock');
   await holds(page).toEqual([ofPool]);
 });

@@ -67,7 +67,9 @@ test('one command has charts, changes with their fault, policies, and settings w
   );
   await shows(panel(page, 'Policies')).toContain('Worst-case latency 500 ms');
   await shows(page.locator('.notice.warn')).toContain(registry.details('charge').explanation.findings[0]?.cure);
-  await shows(page.locator('.facts').first()).toContain('Fallbacks 4 answered Extra attempts 1 retry · 0 hedges');
+  await shows(page.locator('.facts:has(.outcomes)')).toContain(
+    'Fallbacks 4 answered Extra attempts 1 retry · 0 hedges',
+  );
   await shows(page.locator('.legend').last()).toBe('running 0');
   expect(await page.locator('.chart canvas').count()).toBe(3);
 

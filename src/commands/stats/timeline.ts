@@ -54,8 +54,13 @@ const MAX_NAMED = 5;
 const REPEAT_MS = 300_000;
 const MAX_TEXT = 500;
 
-const keyOf = ({ kind, text, by, target }: TimelineEntry): string =>
-  JSON.stringify([kind, text, by, target?.command, target?.group, target?.pool]);
+const isSameNews = (one: TimelineEntry, other: TimelineEntry): boolean =>
+  one.kind === other.kind &&
+  one.text === other.text &&
+  one.by === other.by &&
+  one.target?.command === other.target?.command &&
+  one.target?.group === other.target?.group &&
+  one.target?.pool === other.target?.pool;
 
 /** The last entries of each kind, oldest first. */
 function bounded(entries: readonly TimelineEntry[]): TimelineEntry[] {
@@ -105,9 +110,8 @@ export class Timeline {
 
   /** Counts it in an earlier entry, if it repeats one or is one of a crowd. */
   #fold(entry: TimelineEntry): boolean {
-    const key = keyOf(entry);
     const alike = this.#entries.filter(({ kind, text }) => kind === entry.kind && text === entry.text);
-    const same = alike.findLast((each) => entry.time - each.time < REPEAT_MS && keyOf(each) === key);
+    const same = alike.findLast((each) => entry.time - each.time < REPEAT_MS && isSameNews(each, entry));
     const crowd = alike.filter(({ time }) => entry.time - time < TOGETHER_MS);
     const last = crowd.at(-1);
     if (same) {
@@ -133,10 +137,12 @@ export function mergeTimelines(
   const byKey = new Map<string, Told[]>();
   for (const [id, timeline = []] of byProcess) {
     for (const entry of timeline) {
-      const key = keyOf(entry);
+      const key = entry.target?.command ?? entry.text;
       const known = byKey.get(key) ?? [];
       const nearMs = entry.kind === 'change' ? TOGETHER_MS : REPEAT_MS;
-      const same = known.find((told) => told.last !== id && Math.abs(told.entry.time - entry.time) < nearMs);
+      const same = known.find(
+        (told) => told.last !== id && Math.abs(told.entry.time - entry.time) < nearMs && isSameNews(told.entry, entry),
+      );
       if (!same) byKey.set(key, [...known, { entry, count: 1, first: id, last: id }]);
       else {
         same.count++;

@@ -92,6 +92,7 @@ function sayAction(event: ActionEvent): Saying {
   if (action === 'reset') return { level: 'warn', what: 'an operator reset the breakers' };
   if (action === 'undo') {
     const setting = optionally(event.setting);
+    if (event.ended) return { level: 'info', what: 'an override has ended', why: setting, fields: { setting } };
     return { level: 'warn', what: 'an operator undid overrides', why: setting, fields: { setting } };
   }
   const settings = settingsText(event.settings);
@@ -99,11 +100,12 @@ function sayAction(event: ActionEvent): Saying {
 }
 
 export function actionEntry(event: ActionEvent): Entry {
-  const { type, action, target, source } = event;
+  const { type, action, target, source, by, expiresAt } = event;
   const [command, group, pool] = [target.command, target.group, target.pool].map(optionally);
   const who = command ?? (group ? `group ${group}` : pool ? `pool ${pool}` : 'every command');
   const said = sayAction(event);
-  const saying = { ...said, fields: { action, command, group, pool, source: redact(source), ...said.fields } };
+  const origin = { source: redact(source), by: optionally(by), expiresAt };
+  const saying = { ...said, fields: { action, command, group, pool, ...origin, ...said.fields } };
   return { kind: `${type} ${who}`, topic: action, group: type, line: (full) => lineOf(who, type, saying, full) };
 }
 
