@@ -21,6 +21,10 @@ test('the reference has no page left over', () => {
   expect(readdirSync(FOLDER).filter((name) => !pages.has(`${FOLDER}/${name}`))).toEqual([]);
 });
 
+test('every public name has a doc comment', () => {
+  expect(undocumented(entries)).toEqual([]);
+});
+
 test('a public name without a comment is reported once, with its file', () => {
   const bare = { name: 'Bare', module: 'policies/bare', comment: { text: '', tags: [] } };
   expect(undocumented([{ exports: [bare] }, { exports: [bare] }])).toEqual(['Bare in src/policies/bare.ts']);

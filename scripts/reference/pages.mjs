@@ -1,8 +1,10 @@
 // Writes the public API as Markdown: an index, and a page for each entry point.
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { ENTRIES, guideOf } from './guides.mjs';
 
 export const FOLDER = 'docs/reference';
+const EXCERPT = /^```ts excerpt\n.*?^```$/gms;
 const NOTICE = '<!-- Written by `npm run tables` from the doc comments in src/. Edit those, not this page. -->';
 
 /** The helper types have no entry point. */
@@ -118,6 +120,14 @@ function helpersOf(entries) {
   ];
 }
 
+/** Biome wraps the long signatures, all in one run. It is not given whole pages, since it would pad their tables. */
+function withFormattedExcerpts(texts) {
+  const input = texts.flatMap((text) => text.match(EXCERPT) ?? []).join('\n\n');
+  const biome = ['node_modules/@biomejs/biome/bin/biome', 'format', '--stdin-file-path=excerpts.md'];
+  const formatted = execFileSync(process.execPath, biome, { input, encoding: 'utf8' }).match(EXCERPT);
+  return texts.map((text) => text.replace(EXCERPT, () => formatted.shift()));
+}
+
 /** The text of each page, by its path. */
 export function referencePages(entries) {
   const pages = [
@@ -125,7 +135,8 @@ export function referencePages(entries) {
     ...entries.map((entry) => [fileOf(entry.name), pageOf(entry)]),
     [fileOf(), helpersOf(entries)],
   ];
-  return new Map(pages.map(([file, parts]) => [`${FOLDER}/${file}`, `${[NOTICE, ...parts].join('\n\n')}\n`]));
+  const texts = withFormattedExcerpts(pages.map(([, parts]) => `${[NOTICE, ...parts].join('\n\n')}\n`));
+  return new Map(pages.map(([file], index) => [`${FOLDER}/${file}`, texts[index]]));
 }
 
 /** The public names without a doc comment, each with its file. */
