@@ -6,6 +6,7 @@ import { fallbackError, keyOf, lastCause, mainError } from '../../commands/stats
 import type { FleetSnapshot } from '../../integrations/redis/stats/merge.js';
 import type { Feed } from './feed.js';
 import { commandFleetOf } from './fleet/command.js';
+import { listedOverrides } from './fleet/own-overrides.js';
 import { rounded } from './history.js';
 import { commandHolds, poolHold } from './holds.js';
 import { fingerprint, nameOf } from './names.js';
@@ -113,7 +114,7 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
     commands: Object.values(commands).map((command) => commandRow(command, pools, members, sparkOf(command.name))),
     pools: Object.values(pools).map((pool) => poolRow(pool, members)),
     alerts: alerts.map((alert) => alertRow(alert, part.processes ? members : [part])),
-    overrides,
+    overrides: latest?.view ? listedOverrides(overrides, process) : overrides,
     unmatched,
     timeline: part.timeline,
     controls,

@@ -77,10 +77,18 @@ function merged<T extends { readonly name: string }>(
   return Array.from(groupBy(all, ({ name }) => name).values(), (parts) => merge(parts[0] as T, parts));
 }
 
+/** A process with the group, pool and window that most have. They differ while a release is rolled out. */
+function typical(first: CommandSnapshot, parts: readonly CommandSnapshot[]): CommandSnapshot {
+  const { group, pool, windowMs } = first;
+  if (parts.every((part) => part.group === group && part.pool === pool && part.windowMs === windowMs)) return first;
+  const kinds = groupBy(parts, (part) => JSON.stringify([part.group, part.pool, part.windowMs]));
+  return [...kinds.values()].sort((a, b) => b.length - a.length)[0]?.[0] ?? first;
+}
+
 function mergeCommand(first: CommandSnapshot, parts: readonly CommandSnapshot[]): CommandSnapshot {
   const heldBack = mergeReasons(parts.flatMap((part) => part.heldBack ?? []));
   return {
-    ...first,
+    ...typical(first, parts),
     ...addActivities(parts),
     ...mergeTrouble(parts),
     state: STATES.find((state) => parts.some((part) => part.state === state)) ?? first.state,

@@ -30,6 +30,8 @@ export function dissenters(members: Readonly<Record<string, Member>>): Map<strin
   );
 }
 
+const BUILT_IN = 'built-in';
+
 type Settings = CommandDetails['settings'];
 
 function originOf(settings: Settings, path: string): string | undefined {
@@ -43,9 +45,12 @@ export function differencesOf(own: Settings, usual: Settings): Difference[] {
   const paths = [...new Set([...values.keys(), ...usualValues.keys()])];
   const differing = paths.filter((path) => toJson(values.get(path)) !== toJson(usualValues.get(path)));
   const whole = (settings: Settings, path: string): unknown => settings.find((each) => each.path === path)?.value;
+  // What somebody chose comes before what follows from it, or from another release's defaults.
+  const chosen = (path: string): number =>
+    Number([own, usual].some((each) => (originOf(each, path) ?? BUILT_IN) !== BUILT_IN));
   return differing
     .filter((path) => !differing.some((other) => path.startsWith(`${other}.`)))
-    .sort()
+    .sort((a, b) => chosen(b) - chosen(a) || (a < b ? -1 : 1))
     .map((path) => ({
       path,
       value: values.get(path) ?? whole(own, path),

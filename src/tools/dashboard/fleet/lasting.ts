@@ -1,27 +1,27 @@
-/** Tells which of some conditions have lasted, and when each begins and ends. */
+export interface Settled<T> {
+  /** The conditions that have been true for long enough. */
+  readonly lasting: ReadonlyMap<string, T>;
+  /** Those of them that are new. */
+  readonly began: ReadonlyMap<string, T>;
+  /** Those that had lasted, and are over. */
+  readonly ended: readonly string[];
+}
+
+/** Sorts out conditions that are true only for a moment. */
 export class Lasting<T> {
-  readonly #known = new Map<string, { readonly since: number; told: boolean }>();
-  readonly #began: (key: string, value: T) => void;
-  readonly #ended: (key: string) => void;
+  #since = new Map<string, number>();
+  #lasting = new Map<string, T>();
 
-  constructor(began: (key: string, value: T) => void, ended: (key: string) => void) {
-    this.#began = began;
-    this.#ended = ended;
-  }
-
-  /** Takes the conditions that are true now, and gives those that have been so for `settleMs`. */
-  update(current: ReadonlyMap<string, T>, time: number, settleMs: number): Map<string, T> {
-    for (const [key, { told }] of this.#known)
-      if (!current.has(key) && this.#known.delete(key) && told) this.#ended(key);
-    const lasting = new Map<string, T>();
-    for (const [key, value] of current) {
-      const known = this.#known.get(key) ?? { since: time, told: false };
-      this.#known.set(key, known);
-      if (time - known.since < settleMs) continue;
-      if (!known.told) this.#began(key, value);
-      known.told = true;
-      lasting.set(key, value);
-    }
-    return lasting;
+  /** `current` has the conditions that are true now. */
+  update(current: ReadonlyMap<string, T>, time: number, settleMs: number): Settled<T> {
+    const before = this.#lasting;
+    const sinceOf = (key: string): number => this.#since.get(key) ?? time;
+    this.#since = new Map(Array.from(current.keys(), (key) => [key, sinceOf(key)]));
+    this.#lasting = new Map([...current].filter(([key]) => before.has(key) || time - sinceOf(key) >= settleMs));
+    return {
+      lasting: this.#lasting,
+      began: new Map([...this.#lasting].filter(([key]) => !before.has(key))),
+      ended: [...before.keys()].filter((key) => !current.has(key)),
+    };
   }
 }

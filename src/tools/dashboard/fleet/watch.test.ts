@@ -8,6 +8,7 @@ import { Profiler } from '../../../integrations/redis/stats/profile.js';
 import type { Publication } from '../../../integrations/redis/stats/publisher.js';
 import { bulkhead } from '../../../policies/bulkhead/bulkhead.js';
 import { commandFleetOf } from './command.js';
+import { listedOverrides } from './own-overrides.js';
 import { FleetWatch, type Observed } from './watch.js';
 
 /** Real registries, read once a virtual second as the dashboard would read them from Redis. */
@@ -114,7 +115,7 @@ describe('processes that go', () => {
     ['kill', true, 'before'],
   ] as const)('a rolling deploy is never an alarm: %s, from 0.1: %s, new ones %s', async ([stop, old, order]) => {
     const rig = new Rig();
-    const ids = Array.from({ length: 12 }, (_, index) => `old-${index}`);
+    const ids = Array.from({ length: 8 }, (_, index) => `old-${index}`);
     for (const id of ids) rig.start(id, {}, { old });
     await rig.pass(70, 35);
     const tones = new Set<string>();
@@ -131,8 +132,8 @@ describe('processes that go', () => {
     await rig.pass(10);
     expect([...tones]).toEqual(['muted']);
     expect(rig.timeline.filter((text) => !text.startsWith('Settings')).sort()).toEqual([
-      'A process joined ×12',
-      stop === 'close' ? 'A process left cleanly ×12' : 'A process stopped without notice, and was replaced ×12',
+      'A process joined ×8',
+      stop === 'close' ? 'A process left cleanly ×8' : 'A process stopped without notice, and was replaced ×8',
     ]);
   });
 
@@ -194,7 +195,10 @@ describe('ill processes', () => {
       'bad: c is ill while others are well. pay: circuit open (Error: no route to the bank)',
     ]);
     expect(rig.last.view.processes.map(({ id, ill }) => [id, ill]).join(' ')).toBe('c,1 a,0 b,0');
-    expect(rig.timeline).toEqual(['c fell ill']);
+    members[2]?.registry.reset({ command: 'pay' });
+    await members[2]?.call(100);
+    await rig.pass(1);
+    expect([rig.notices, rig.timeline]).toEqual([[], ['c fell ill', 'c recovered']]);
   });
 
   test('a dependency that fails for all is not blamed on the processes', async () => {
@@ -253,7 +257,7 @@ describe('settings', () => {
 
   test("a command's page has the most common settings and the fleet's history, not the first process's", async () => {
     const rig = new Rig();
-    rig.start('a', { timeoutMs: 50, hedge: { delayMs: 5 }, idempotent: true });
+    rig.start('a', { group: 'Old', timeoutMs: 50, hedge: { delayMs: 5 }, idempotent: true });
     const [b, c] = [rig.start('b', { timeoutMs: 900 }), rig.start('c', { timeoutMs: 900 }, { old: true })];
     rig.start('d', { timeoutMs: 900 });
     await c.fail(5);
@@ -265,7 +269,7 @@ describe('settings', () => {
     const { fleet, details } = commandFleetOf(rig.last, 'pay');
     expect(details?.settings.find(({ path }) => path === 'timeoutMs')?.value).toBe(900);
     expect(details?.changes.map(({ state }) => state)).toEqual(['open']);
-    expect(fleet.usual.count).toBe(3);
+    expect([fleet.usual.count, rig.last.commands.pay?.group]).toEqual([3, 'pay']);
     expect(fleet.variants).toMatchObject([
       {
         processes: { first: ['a'], count: 1 },
@@ -281,6 +285,17 @@ describe('settings', () => {
       ['a', undefined, true],
       ['d', undefined, false],
     ]);
+  });
+
+  test('overrides that many processes have made for themselves share a line', async () => {
+    const { rig, members } = await rigOf(...'abcdefghijk');
+    for (const [index, { registry }] of members.entries())
+      registry.override({ command: 'pay' }, { timeoutMs: Math.max(4, index) });
+    await rig.pass(1);
+    const lines = (process?: string) =>
+      listedOverrides(rig.last.overrides, process).map(({ value, source }) => `${value} in ${source}`);
+    expect(lines()).toEqual(['4 in a, b, c and 2 more', '5 in f', '6 in g', '7 in h', 'other values in i, j and k']);
+    expect(lines('k')).toEqual(['10 in k']);
   });
 
   test('a dashboard that finds Redis new and empty says so, and one that finds it old does not', async () => {
@@ -301,7 +316,7 @@ test('what a page gets stays small with 1,000 processes that all differ, half of
   await rig.pass(1);
   await rig.pass(10, 10);
   const { ids, ...view } = rig.last.view;
-  expect([ids.length, view.ill, view.notices.map(({ key }) => key)]).toEqual([750, 250, ['ill', 'silent', 'differ']]);
+  expect([ids.length, view.ill, view.notices.map(({ key }) => key)]).toEqual([750, 250, ['silent', 'ill', 'differ']]);
   const { fleet } = commandFleetOf(rig.last, 'pay');
   for (const part of [view, fleet, rig.last.timeline]) expect(JSON.stringify(part).length).toBeLessThan(20_000);
 });

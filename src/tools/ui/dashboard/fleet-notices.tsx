@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { FleetNotice } from '../../dashboard/fleet-view.js';
+import { dismissLost } from './lost-overrides.js';
 import { Moment } from './moment.js';
 import { href } from './route.js';
 
@@ -21,6 +22,14 @@ export function FleetNoticeItems({ notices }: { readonly notices: readonly Fleet
               <>
                 {' '}
                 <a href={href({ command, process: undefined })}>Compare</a>
+              </>
+            )}
+            {key === 'lost' && (
+              <>
+                {' '}
+                <button type="button" class="small" onClick={dismissLost}>
+                  Dismiss
+                </button>
               </>
             )}
           </span>

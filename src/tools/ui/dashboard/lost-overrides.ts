@@ -9,7 +9,6 @@ import { remembered } from '../theme.js';
 import { targetName } from './session.js';
 
 const KEY = `seawall-stored:${location.pathname.replace(/\/$/, '')}`;
-const SHOWN_MS = 3_600_000;
 const MAX_NAMED = 10;
 
 interface Stored {
@@ -18,7 +17,7 @@ interface Stored {
 }
 
 interface Memory extends Stored {
-  readonly lost?: (Stored & { readonly time: number }) | undefined;
+  readonly lost?: (Stored & { readonly time: number; readonly dismissed?: boolean }) | undefined;
 }
 
 const placeOf = ({ target, setting }: Override): string => `${setting} on ${targetName(target)}`;
@@ -27,27 +26,36 @@ const told = ({ target, setting, value }: Override): string =>
 
 let memory: Memory = JSON.parse(remembered('sessionStorage', KEY) ?? '{ "revision": 0, "overrides": [] }');
 
+function remember(next: Memory): void {
+  memory = next;
+  remembered('sessionStorage', KEY, JSON.stringify(memory));
+}
+
+export const dismissLost = (): void =>
+  remember({ ...memory, lost: memory.lost && { ...memory.lost, dismissed: true } });
+
 /** Takes note of what is stored now, and gives what has been lost. */
 function recall({ time, revision, overrides: all, ownSource }: Overview, firstRevision: number): Memory['lost'] {
   const follows = (earlier: Stored): boolean => revision >= earlier.revision && firstRevision <= earlier.revision;
   const overrides = all.filter(({ source }) => source === ownSource);
   let { lost } = memory;
-  if (memory.overrides.length > 0 && !follows(memory))
-    lost = { time, revision: memory.revision, overrides: memory.overrides };
+  const unended = memory.overrides.filter(({ expiresAt = Infinity }) => expiresAt > time);
+  if (unended.length > 0 && !follows(memory)) lost = { time, revision: memory.revision, overrides: unended };
   else if (lost && follows(lost)) lost = undefined;
   if (revision === memory.revision && lost === memory.lost) return lost;
-  memory = { revision, overrides, lost };
-  remembered('sessionStorage', KEY, JSON.stringify(memory));
+  remember({ revision, overrides, lost });
   return lost;
 }
 
 /** Adds a notice and an entry in the timeline, if overrides have gone that nobody undid. */
 export function withLostOverrides(overview: Overview): Overview {
-  const { fleet, time, timeline = [] } = overview;
+  const { fleet, timeline = [] } = overview;
   const lost = fleet && !overview.problem ? recall(overview, fleet.firstRevision) : memory.lost;
   if (!fleet || !lost) return overview;
   const inForce = new Set(overview.overrides.map(placeOf));
-  const missing = lost.overrides.filter((override) => !inForce.has(placeOf(override)));
+  const missing = lost.overrides.filter(
+    (override) => !inForce.has(placeOf(override)) && (override.expiresAt ?? Infinity) > overview.time,
+  );
   const listed = (overrides: readonly Override[]): string =>
     overrides.slice(0, MAX_NAMED).map(told).join('; ') + (overrides.length > MAX_NAMED ? '; and more' : '');
   const text = `${plural(lost.overrides.length, 'override was', 'overrides were')} lost`;
@@ -59,10 +67,12 @@ export function withLostOverrides(overview: Overview): Overview {
     text: `Redis lost its settings, and no process could put them back. No longer in force: ${listed(missing)}.`,
     time: lost.time,
   };
+  // Once all are set again, undoing one of them is no loss.
+  if (missing.length === 0 && !lost.dismissed) dismissLost();
   const others = fleet.notices.filter(({ key }) => key !== 'empty');
   return {
     ...overview,
     timeline: [...timeline, entry].sort((a, b) => a.time - b.time),
-    fleet: { ...fleet, notices: missing.length > 0 && time - lost.time < SHOWN_MS ? [notice, ...others] : others },
+    fleet: { ...fleet, notices: missing.length > 0 && !lost.dismissed ? [notice, ...others] : others },
   };
 }
