@@ -18,6 +18,12 @@ interface Known {
   readonly digest: string;
 }
 
+const digestOf = (settings: readonly SettingEntry[]): string =>
+  createHash('sha1')
+    .update(toJson([...plainSettings(settings)]))
+    .digest('base64url')
+    .slice(0, 8);
+
 export class Profiler {
   readonly run: string = randomBytes(8).toString('base64url');
   readonly #catalog: Catalog;
@@ -30,23 +36,29 @@ export class Profiler {
   read(): Profile {
     const { stacks, watched, sources } = this.#catalog;
     const digests: Record<string, string> = Object.create(null);
+    // Many commands have the same settings, and share the work.
+    const alike = new Map<string, string>();
     for (const [name, stack] of stacks) {
       const basis = [stack.settings, stack.pool.settings];
-      digests[name] = this.#digestOf(stack, basis, () => settingsOf(this.#catalog, stack));
+      digests[name] = this.#remembered(stack, basis, () => {
+        const key = toJson(basis);
+        const digest = alike.get(key) ?? digestOf(settingsOf(this.#catalog, stack));
+        alike.set(key, digest);
+        return digest;
+      });
     }
     for (const [name, each] of watched) {
       const basis = [sources, ...each.policy.members.map((member) => (member as { settings?: object }).settings)];
-      digests[name] = this.#digestOf(each, basis, () => each.entries);
+      digests[name] = this.#remembered(each, basis, () => digestOf(each.entries));
     }
     return { run: this.run, digests };
   }
 
   /** Working the settings out is too slow for every publication. Each change replaces an object of the `basis`. */
-  #digestOf(owner: object, basis: readonly unknown[], settings: () => readonly SettingEntry[]): string {
+  #remembered(owner: object, basis: readonly unknown[], compute: () => string): string {
     const known = this.#known.get(owner);
     if (known?.basis.every((each, index) => each === basis[index])) return known.digest;
-    const text = toJson([...plainSettings(settings())]);
-    const digest = createHash('sha1').update(text).digest('base64url').slice(0, 8);
+    const digest = compute();
     this.#known.set(owner, { basis, digest });
     return digest;
   }

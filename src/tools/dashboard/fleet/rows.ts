@@ -1,4 +1,3 @@
-import { ERRORS } from '../../../commands/stats/activity.js';
 import type { Snapshot } from '../../../commands/stats/snapshot.js';
 import type { FleetSnapshot } from '../../../integrations/redis/stats/merge.js';
 import type { ProcessRow } from '../fleet-view.js';
@@ -10,14 +9,15 @@ export const MAX_ROWS = 50;
 
 /** Only the counts, since adding up the histograms of every command in every process takes too long. */
 function trafficOf({ commands }: Snapshot): Pick<ProcessRow, 'ratePerSecond' | 'errorRate'> {
-  let [rate, errors, answered] = [0, 0, 0];
-  for (const { inner, calls, ratePerSecond, outcomes } of Object.values(commands)) {
+  let [rate, errors, judged] = [0, 0, 0];
+  for (const { inner, calls, ratePerSecond, errorRate, outcomes } of Object.values(commands)) {
     if (inner || calls === 0) continue;
     rate += ratePerSecond;
-    answered += outcomes.success + outcomes.cached;
-    for (const name of ERRORS) errors += outcomes[name];
+    const own = calls - outcomes.cancelled - outcomes.ignored;
+    judged += own;
+    errors += errorRate * own;
   }
-  return { ratePerSecond: rounded(rate), errorRate: rounded(errors / Math.max(1, errors + answered)) };
+  return { ratePerSecond: rounded(rate), errorRate: rounded(errors / Math.max(1, judged)) };
 }
 
 /** The ill first, then those whose settings differ. Ranks are coarse, so that rows do not keep changing places. */

@@ -21,6 +21,8 @@ class Rig {
   uptimeMs = 86_400_000;
   /** Alive, but without statistics in Redis. */
   unheard = false;
+  /** Whether someone has the command's page open. */
+  viewing = false;
   last!: Observed;
 
   start(id: string, settings: object = {}, { old = false } = {}) {
@@ -32,7 +34,7 @@ class Rig {
     const profiler = new Profiler(registry.catalog);
     const publish = (): Publication => ({
       snapshot: registry.snapshot(),
-      details: [['pay', registry.details('pay')]],
+      details: this.viewing ? [['pay', registry.details('pay')]] : [],
       refused: [],
       profile: old ? undefined : profiler.read(),
     });
@@ -265,6 +267,7 @@ describe('settings', () => {
     await b.fail(5);
     await rig.pass(1);
     c.registry.reset({ command: 'pay' });
+    rig.viewing = true;
     await rig.pass(1);
     const { fleet, details } = commandFleetOf(rig.last, 'pay');
     expect(details?.settings.find(({ path }) => path === 'timeoutMs')?.value).toBe(900);
@@ -314,6 +317,7 @@ test('what a page gets stays small with 1,000 processes that all differ, half of
   await rig.pass(1);
   for (let index = 0; index < 250; index++) rig.kill(`web-${4 * index + 1}`);
   await rig.pass(1);
+  rig.viewing = true;
   await rig.pass(10, 10);
   const { ids, ...view } = rig.last.view;
   expect([ids.length, view.ill, view.notices.map(({ key }) => key)]).toEqual([750, 250, ['silent', 'ill', 'differ']]);
