@@ -12,5 +12,5 @@ const FLAGS = [
 ];
 
 /** Chromium, headless, with nothing of its own to fetch. */
-export const launchBrowser = (): Promise<Browser> =>
-  chromium.launch({ executablePath: pathOf('chromium'), args: FLAGS });
+export const launchBrowser = (...flags: string[]): Promise<Browser> =>
+  chromium.launch({ executablePath: pathOf('chromium'), args: [...FLAGS, ...flags] });
