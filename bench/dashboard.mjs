@@ -1,11 +1,11 @@
 // What one update of the dashboard costs, for 50 processes with 1,000 commands each: in Chromium, and on the server.
 // All times are CPU time. The processes are made of real registries, and their snapshots skip the trip through Redis.
 import { chromium } from 'playwright-core';
-import { command, createRegistry } from 'seawall/commands';
-import { startDashboard } from 'seawall/dashboard';
+import { command, createRegistry } from '../dist/esm/commands/index.js';
 import { toJson } from '../dist/esm/engine/json.js';
 import { mergeSnapshots } from '../dist/esm/integrations/redis/stats/merge.js';
 import { Feed } from '../dist/esm/tools/dashboard/feed.js';
+import { startDashboard } from '../dist/esm/tools/dashboard/index.js';
 import { fleetSource } from '../dist/esm/tools/dashboard/source.js';
 import { overviewOf } from '../dist/esm/tools/dashboard/views.js';
 import { pathOf } from '../scripts/programs.mjs';
@@ -43,7 +43,7 @@ const merge = (snapshotOf) =>
 const unused = () => undefined;
 const fleetOf = (snapshot) => ({ snapshot, details: unused, override: unused, act: unused });
 
-/** The browser does not count parsing as script, so this is all of the page's thread but for style and layout. */
+/** The browser does not count parsing as script, so this is all of the page's thread but for style, layout and being asked. */
 async function inBrowser(browser, next, route) {
   const fleet = fleetOf(async () => {
     const snapshot = await next();
@@ -60,7 +60,7 @@ async function inBrowser(browser, next, route) {
     await page.waitForRequest(/api\/overview/, { timeout: 0 });
     const { metrics } = await session.send('Performance.getMetrics');
     const ms = (wanted) => 1_000 * metrics.find(({ name }) => name === wanted).value;
-    const whole = ms('TaskDuration');
+    const whole = ms('TaskDuration') - ms('DevToolsCommandDuration');
     const now = { whole, script: whole - ms('LayoutDuration') - ms('RecalcStyleDuration') };
     if (before) samples.push({ whole: now.whole - before.whole, script: now.script - before.script });
     before = now;

@@ -32,31 +32,34 @@ test('the first screen tells a fallback’s answers from errors that reach users
     /^pay Users get errors on 25% of calls since [\d:]+ Why Error: the bank is down Fallback Error: no queue$/,
   );
   registry.override({ command: 'pay' }, { force: 'open' });
-  await shows(panel(page, 'Timeline')).toMatch(/pay: Forced open/i);
+  await shows(panel(page, 'Timeline')).toMatch(/pay: Set force.*open/);
   await shows(page.locator('.tiles')).toContain('Open circuits 1 of 2');
   await eventually(() => page.title()).toBe('(1 open) seawall');
 });
 
-test.for([{}, PHONE])('thirty overrides hide no alert, and the alert moves no Undo: %j', async (screen, { registry }) => {
-  await shop(registry);
-  for (let index = 0; index < 30; index++) {
-    command({ name: `c${index}`, registry, run() {} });
-    registry.override({ command: `c${index}` }, { timeoutMs: 900 });
-  }
-  const page = await visit(`${(await serveDashboard({ registry, token: TOKEN })).url}/#token=${TOKEN}`, screen);
-  const undo = button(page, 'Undo timeoutMs of c0');
-  const place = await undo.boundingBox();
-  registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 0 } } });
-  const onTop = (alert: Element): boolean => {
-    const { left, bottom } = alert.getBoundingClientRect();
-    return alert.contains(document.elementFromPoint(left + 2, bottom - 2));
-  };
-  await eventually(() => page.locator('.alert').evaluate(onTop)).toBe(true);
-  expect(await undo.boundingBox()).toEqual(place);
-  await page.evaluate(() => location.assign('#command=c1'));
-  await verdict(page).toBe('No recent calls');
-  await eventually(() => page.locator('.alert').evaluate(onTop)).toBe(true);
-});
+test.for([{}, PHONE])(
+  'thirty overrides hide no alert, and the alert moves no Undo: %j',
+  async (screen, { registry }) => {
+    await shop(registry);
+    for (let index = 0; index < 30; index++) {
+      command({ name: `c${index}`, registry, run() {} });
+      registry.override({ command: `c${index}` }, { timeoutMs: 900 });
+    }
+    const page = await visit(`${(await serveDashboard({ registry, token: TOKEN })).url}/#token=${TOKEN}`, screen);
+    const undo = button(page, 'Undo timeoutMs of c0');
+    const place = await undo.boundingBox();
+    registry.configure({ alerts: { bad: { when: 'errorRate', above: 0.05, forMs: 0 } } });
+    const onTop = (alert: Element): boolean => {
+      const { left, bottom } = alert.getBoundingClientRect();
+      return alert.contains(document.elementFromPoint(left + 2, bottom - 2));
+    };
+    await eventually(() => page.locator('.alert').evaluate(onTop)).toBe(true);
+    expect(await undo.boundingBox()).toEqual(place);
+    await page.evaluate(() => location.assign('#command=c1'));
+    await verdict(page).toBe('No recent calls');
+    await eventually(() => page.locator('.alert').evaluate(onTop)).toBe(true);
+  },
+);
 
 test('a sort ranks all of 300 commands, whatever their groups, and they come in pages', async () => {
   const clock = new VirtualClock();

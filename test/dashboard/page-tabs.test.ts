@@ -27,7 +27,11 @@ test('ten tabs are live and their controls work, over plain HTTP/1.1 and through
   command({ name: 'pay', registry, run() {} });
   const { url } = await serveDashboard({ registry, token: TOKEN, hosts: [HOST] });
   const { port } = new URL((await listen(bufferingProxy(url))).url);
-  const browser = await launchBrowser(`--host-resolver-rules=MAP ${HOST} 127.0.0.1`, '--no-proxy-server');
+  const browser = await launchBrowser(
+    `--host-resolver-rules=MAP ${HOST} 127.0.0.1`,
+    '--no-proxy-server',
+    '--process-per-site',
+  );
   onTestFinished(() => browser.close());
   // Tabs of one context share its six connections.
   const context = await browser.newContext();

@@ -8,6 +8,8 @@ import type { Reading, Source } from './source.js';
 const TICK_MS = 1_000;
 /** Reading a very large registry takes long, and may take only this share of the event loop. */
 const MAX_LOAD = 0.05;
+/** The same for a fleet, whose reading is the main work of the process that shows it. */
+const MAX_FLEET_LOAD = 0.5;
 /** A fleet can have a thousand, so only those looked at last have a history of their own. */
 export const MAX_PROCESSES_WATCHED = 10;
 
@@ -30,6 +32,11 @@ export class Feed {
   constructor(source: Source) {
     this.source = source;
     this.#ticker = every(source.clock, TICK_MS, () => void this.#tick());
+  }
+
+  /** Whether the last reading took so long that the next must wait. */
+  get resting(): boolean {
+    return this.source.clock === systemClock && systemClock.now() < this.#restUntil;
   }
 
   history(process: string | undefined): History {
@@ -60,10 +67,12 @@ export class Feed {
 
   async #read(): Promise<void> {
     try {
-      const startedAt = systemClock.now();
+      const [startedAt, cpu] = [systemClock.now(), process.cpuUsage()];
       const reading = this.source.read();
       this.#restUntil = startedAt + (systemClock.now() - startedAt) / MAX_LOAD;
       this.latest = await reading;
+      const busyMs = Math.min(process.cpuUsage(cpu).user / 1_000, systemClock.now() - startedAt);
+      this.#restUntil = Math.max(this.#restUntil, startedAt + busyMs / MAX_FLEET_LOAD);
       this.problem = undefined;
     } catch (error) {
       this.problem = (error as Error).message;
@@ -72,9 +81,8 @@ export class Feed {
   }
 
   async #tick(): Promise<void> {
-    const { clock } = this.source;
-    if (!this.#ticking && (clock !== systemClock || clock.now() >= this.#restUntil)) {
-      const time = clock.wallTime();
+    if (!this.#ticking && !this.resting) {
+      const time = this.source.clock.wallTime();
       this.#ticking = true;
       await this.refresh();
       this.#ticking = false;

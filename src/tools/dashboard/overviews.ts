@@ -32,7 +32,7 @@ export class Overviews {
   async answer(request: IncomingMessage, query: URLSearchParams): Promise<[body: string | Buffer, headers: object]> {
     const feed = this.#feed;
     // Only a page's first request waits for the source, and not for one that is known to be away.
-    if ((query.has('first') || !feed.latest) && !feed.problem) await feed.refresh();
+    if ((!feed.latest || (query.has('first') && !feed.resting)) && !feed.problem) await feed.refresh();
     const key = query.get('process');
     const written = this.#write(key === null ? undefined : nameOf(key, feed.latest?.processes));
     if (!/\bgzip\b(?!;\s*q=0(?![.\d]*[1-9]))/.test(String(request.headers['accept-encoding'])))

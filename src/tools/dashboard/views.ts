@@ -125,10 +125,10 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
   };
 }
 
-/** While the source is known to be away it is not asked, and the charts go on with their gap. */
+/** The source may go away between two readings. */
 async function detailsOf(feed: Feed, name: string, process: string | undefined): Promise<CommandView['details']> {
   try {
-    return feed.problem ? undefined : await feed.source.details(name, process);
+    return await feed.source.details(name, process);
   } catch (error) {
     throw new HttpError(503, (error as Error).message);
   }
@@ -146,7 +146,6 @@ export async function commandViewOf(
   };
   if (!find().command) await feed.refresh();
   const { process, reading, command } = find();
-  if (!command && feed.problem) throw new HttpError(503, feed.problem);
   if (!command) return undefined;
   const { name } = command;
   const { histogram: _, totals: __, ...figures } = command;

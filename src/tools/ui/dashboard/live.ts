@@ -80,7 +80,7 @@ export function useCommandView(
   const [view, setView] = useState<CommandView | undefined>(undefined);
   const turn = useRef<Promise<void> | undefined>(undefined);
   useEffect(() => {
-    let wanted = true;
+    let wanted = !overview.problem;
     async function load(): Promise<void> {
       if (!wanted) return;
       const query = { name: keyOf(name), process: processKey(process) };

@@ -11,7 +11,7 @@ import { ProblemItem } from './problem-item.js';
 import { problemsOf, type Verdict, verdictOf } from './problems.js';
 import { useSession } from './session.js';
 
-const SHOWN = 20;
+const SHOWN = 10;
 const SIGNS: Readonly<Record<Verdict['tone'], string>> = {
   good: 'M7.5 12.5l3 3 6-6.5',
   warn: 'M12 7v6M12 16.5v.1',
@@ -99,7 +99,7 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
             <span>{text}</span>
           </li>
         ))}
-        {more > 0 && <li class="more muted">and {count(more)} more. Search the commands for “alert” or “held”.</li>}
+        {more > 0 && <li class="more muted">and {count(more)} more. The table of commands has them all.</li>}
       </ul>
     </section>
   );

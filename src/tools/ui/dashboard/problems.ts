@@ -54,16 +54,12 @@ export function problemsOf(
   const poolHolds = new Map(pools.flatMap(({ name, hold }) => (hold ? [[name, hold]] : [])));
   const poolHoldOf = ({ heldByPool, pool = '' }: CommandRow) => heldByPool && poolHolds.get(pool);
   const byRule = (some: readonly AlertRow[]) => [...groupBy(some, ({ alert }) => alert).values()];
-  const likeness = (row: CommandRow): string =>
-    [
-      row.state,
-      row.inner,
-      hurtsUsers(row),
-      row.errorRate >= NOTABLE && row.trouble?.kind,
-      row.holds?.map(kindOf),
-      kindOf(poolHoldOf(row)),
-      alertsOf.get(row.name)?.map(({ alert, recovering }) => `${alert} ${recovering}`),
-    ].join('\n');
+  function likeness(row: CommandRow): string {
+    const error = row.errorRate >= NOTABLE && row.trouble?.kind;
+    const holds = isHeld(row) && [...(row.holds ?? []), poolHoldOf(row)].map(kindOf);
+    const rules = alertsOf.get(row.name)?.map(({ alert, recovering }) => `${alert} ${recovering}`);
+    return `${row.state} ${row.inner} ${hurtsUsers(row)} ${error} ${holds} ${rules}`;
+  }
 
   const listed = ranked(
     all.filter((row) => isIll(row) || alertsOf.has(row.name)),
@@ -122,7 +118,7 @@ export function verdictOf(rows: readonly CommandRow[], alerts: number, notices: 
   if (failing.length > 0) return warning(`Calls of ${subject(failing)} fail`, failing);
   if (held.length > 0) return warning(`Calls of ${subject(held)} are held back`);
   if (alerts > 0) return warning(plural(alerts, 'alert is firing', 'alerts are firing'));
-  if (notices > 0) return warning('Calls succeed, but something needs a look');
+  if (notices > 0) return warning('Something needs a look');
   if (rows.every(({ calls }) => calls === 0)) return { tone: 'muted', title: 'No recent calls' };
   return { tone: 'good', title: 'All is well', detail };
 }

@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { isBroken } from '../../dashboard/names.js';
 
 export interface Route {
@@ -20,21 +20,25 @@ function unpack(text: string): string {
   }
 }
 
-export const currentRoute = (): Route =>
+const readRoute = (): Route =>
   Object.fromEntries(Array.from(new URLSearchParams(location.hash.slice(1)), ([key, text]) => [key, unpack(text)]));
+
+/** Kept here, since reading the address for each of a page's links takes a tenth of an update. */
+let current = readRoute();
 
 /** A link keeps the chosen process, unless it names one itself. */
 export function href(route: Route): string {
-  const entries = Object.entries({ process: currentRoute().process, ...route });
-  return `#${new URLSearchParams(entries.flatMap(([key, name]) => (name === undefined ? [] : [[key, pack(name)]])))}`;
+  const entries = Object.entries({ process: current.process, ...route });
+  return `#${entries.flatMap(([key, name]) => (name === undefined ? [] : `${key}=${encodeURIComponent(pack(name))}`)).join('&')}`;
 }
 
 export function useRoute(onChange: () => void): Route {
-  const [route, setRoute] = useState(currentRoute);
-  useEffect(() => {
+  const [route, setRoute] = useState(current);
+  useLayoutEffect(() => {
     const update = (): void => {
       onChange();
-      setRoute(currentRoute());
+      current = readRoute();
+      setRoute(current);
     };
     addEventListener('hashchange', update);
     return () => removeEventListener('hashchange', update);

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useMemo } from 'preact/hooks';
 import { sum } from '../../../commands/stats/activity.js';
 import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { CommandRow, PoolRow } from '../../dashboard/protocol.js';
@@ -7,6 +8,7 @@ import { Overrides, Status } from './notices.js';
 import { NOTABLE } from './order.js';
 import { errorTone } from './parts.js';
 import { shareOf } from './problems.js';
+import { useSession } from './session.js';
 import { Timeline } from './timeline.js';
 
 type Tile = readonly [label: string, value: string, tone?: string | false];
@@ -35,9 +37,11 @@ function trafficTiles(rows: readonly CommandRow[]): Tile[] {
 
 /** The top of every page: what is wrong, the overrides, and the main numbers. */
 export function Summary({ rows, tiles, timeline }: SummaryProps): JSX.Element {
+  // A command's page is drawn again when its details come, which change nothing here.
+  const status = useMemo(() => <Status rows={rows} />, [useSession().overview]);
   return (
     <div class={timeline ? 'summary tall' : 'summary'}>
-      <Status rows={rows} />
+      {status}
       <div class="side">
         <Overrides />
         {timeline && <Timeline entries={timeline} />}
