@@ -1,6 +1,6 @@
 // These cards keep their height, and scroll inside, so that news that comes or goes moves no button.
 
-import type { JSX } from 'preact';
+import { Fragment, type JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { CommandRow, Overview } from '../../dashboard/protocol.js';
 import { ago, count, plural } from '../format.js';
@@ -79,9 +79,12 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
   const more = Math.max(0, problems.length - SHOWN) + Math.max(0, settings.length - SHOWN);
   const ofFleet = (...tones: string[]) => overview.fleet?.notices.filter(({ tone }) => tones.includes(tone)) ?? [];
   const notices = settings.length + ofFleet('bad', 'warn').length;
-  const items = problems
-    .slice(0, SHOWN)
-    .map((problem, index) => <ProblemItem key={`${index < own.length} ${problem.key}`} problem={problem} />);
+  const items = problems.slice(0, SHOWN).map((problem, index) => (
+    <Fragment key={`${index < own.length} ${problem.key}`}>
+      {index === own.length && <li class="divider muted">Alerts of other commands</li>}
+      <ProblemItem problem={problem} />
+    </Fragment>
+  ));
   const verdict = verdictOf(rows, ownAlerts.length, whole ? notices : 0);
   const title = verdict.tone === 'good' && !whole ? 'All is well here' : verdict.title;
   return (
