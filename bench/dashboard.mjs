@@ -36,7 +36,7 @@ const merge = (snapshotOf) =>
     new Map(
       Array.from({ length: PROCESSES }, (_, id) => [`web-${id}`, { snapshot: snapshotOf(), details: [], refused: [] }]),
     ),
-    { revision: 0, overrides: [] },
+    { revision: 0, overrides: [], actions: [] },
     Date.now(),
   );
 
