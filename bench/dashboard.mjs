@@ -3,6 +3,7 @@
 import { chromium } from 'playwright-core';
 import { command, createRegistry } from '../dist/esm/commands/index.js';
 import { toJson } from '../dist/esm/engine/json.js';
+import { NOTHING } from '../dist/esm/integrations/redis/settings/stored.js';
 import { mergeSnapshots } from '../dist/esm/integrations/redis/stats/merge.js';
 import { Feed } from '../dist/esm/tools/dashboard/feed.js';
 import { startDashboard } from '../dist/esm/tools/dashboard/index.js';
@@ -36,12 +37,12 @@ const merge = (snapshotOf) =>
     new Map(
       Array.from({ length: PROCESSES }, (_, id) => [`web-${id}`, { snapshot: snapshotOf(), details: [], refused: [] }]),
     ),
-    { revision: 0, overrides: [], actions: [] },
+    NOTHING,
     Date.now(),
   );
 
-const unused = () => undefined;
-const fleetOf = (snapshot) => ({ snapshot, details: unused, override: unused, act: unused });
+const unused = async () => undefined;
+const fleetOf = (snapshot) => ({ snapshot, details: unused, act: unused });
 
 /** The browser does not count parsing as script, so this is all of the page's thread but for style, layout and being asked. */
 async function inBrowser(browser, next, route) {

@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { command, createRegistry, type Registry } from '../../src/commands/index.js';
 import type { Snapshot } from '../../src/commands/stats/snapshot.js';
+import { NOTHING } from '../../src/integrations/redis/settings/stored.js';
 import { mergeSnapshots } from '../../src/integrations/redis/stats/merge.js';
 import { mergeReasons } from '../../src/integrations/redis/stats/reasons.js';
 import type { Overview } from '../../src/tools/dashboard/protocol.js';
@@ -42,7 +43,7 @@ describe('in a fleet', () => {
   const merge = (...snapshots: Snapshot[]) =>
     mergeSnapshots(
       new Map(snapshots.map((snapshot, id) => [`p${id}`, { snapshot, details: [], refused: [] }])),
-      { revision: 0, overrides: [] } as never,
+      NOTHING,
       0,
     );
 
