@@ -117,14 +117,23 @@ export function activityOf(
   };
 }
 
+/** `for…in` reads a table several times faster than looking up each name, and most counts are 0. */
+function addTable<Name extends string>(total: Record<Name, number>, part: Readonly<Record<Name, number>>): void {
+  for (const name in part) if (part[name] > 0 && name in total) total[name] += part[name];
+}
+
+/** In one pass, since a fleet adds up every command of every process each second. */
 export function addCounts(all: readonly Counts[]): Counts {
-  return {
-    outcomes: tabulate(OUTCOMES, (name) => sum(all, ({ outcomes }) => outcomes[name])),
-    fallbacks: tabulate(FALLBACK_RESULTS, (name) => sum(all, ({ fallbacks }) => fallbacks[name])),
-    retries: sum(all, ({ retries }) => retries),
-    hedges: sum(all, ({ hedges }) => hedges),
-    histogram: all.reduce((total, { histogram }) => addHistogram(total, histogram), newHistogram()),
-  };
+  const [outcomes, fallbacks] = [tabulate(OUTCOMES, () => 0), tabulate(FALLBACK_RESULTS, () => 0)];
+  const total = { outcomes, fallbacks, retries: 0, hedges: 0, histogram: newHistogram() };
+  for (const part of all) {
+    addTable(outcomes, part.outcomes);
+    addTable(fallbacks, part.fallbacks);
+    total.retries += part.retries;
+    total.hedges += part.hedges;
+    addHistogram(total.histogram, part.histogram);
+  }
+  return total;
 }
 
 export const addGauges = (all: readonly Gauges[]): Gauges =>
