@@ -15,6 +15,8 @@ export interface Layer<State = unknown> {
   readonly waits?: boolean;
   /** Whether it holds something (a slot, a break, spent tokens) that would be lost if it were dropped. */
   readonly busy?: boolean;
+  /** Whether it has no use for the end of the work that it admits, so that a guard need not follow the response. */
+  readonly onlyAdmits?: boolean;
   /** Whether other callers get what its branches give, so that none of them may end it. */
   readonly shares?: boolean;
   /** Whether, among the outermost layers, it gets the timeout of a call's own deadline instead of being cancelled. */

@@ -51,6 +51,10 @@ export class LoadShed extends SinglePolicy<LoadShedOptions, typeof fields> {
     this.#measure(this.clock.now());
   }
 
+  get onlyAdmits(): boolean {
+    return true;
+  }
+
   get delayMs(): number {
     return this.#ticker ? this.#delayAt(this.clock.now()) : 0;
   }

@@ -109,6 +109,10 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     return this.#tenants.size + (this.#ledger?.size ?? 0);
   }
 
+  get onlyAdmits(): boolean {
+    return true;
+  }
+
   get busy(): boolean {
     return !!this.#ledger?.size || this.#memberships.busy;
   }

@@ -75,6 +75,10 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
     return this.settings.maxWaitMs > 0;
   }
 
+  get onlyAdmits(): boolean {
+    return true;
+  }
+
   get busy(): boolean {
     return this.queued > 0 || this.#quota.busy(this.clock.now());
   }
