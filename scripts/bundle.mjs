@@ -18,7 +18,7 @@ export async function bundle() {
     input: Object.fromEntries(entries.map((entry) => [entry.replace(/\.js$/, ''), `dist/esm/${entry}`])),
     platform: 'node',
     resolve: { mainFields: ['module'] },
-    preserveEntrySignatures: 'allow-extension',
+    preserveEntrySignatures: 'strict',
     external: (id) => id.endsWith('.cjs') || (/^[@\w]/.test(id) && !id.startsWith('dist/') && id !== INLINED),
     output: {
       dir: 'dist/node',
