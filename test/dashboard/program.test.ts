@@ -76,6 +76,7 @@ async function operate({ members, program }: Awaited<ReturnType<typeof deploy>>,
     'forced-open,forced-open',
   );
   await shows(page.locator('.notice.manual')).toContain('force');
+  page.removeAllListeners('requestfinished');
   const seen = [await page.content(), ...(await Promise.all(answers))];
   await page.goto('about:blank');
   const { code, out, err } = await program.stop();
