@@ -61,6 +61,16 @@ test('the shop stops by itself after --seconds', async () => {
   expect(run.out).toContain('\nSummary\n');
 });
 
+test('the shop has the same address and token after a restart', async () => {
+  const addressOf = async (port: string) => {
+    const run = shop(['--seconds', '0.1', '--port', port]);
+    expect(await run.code).toBe(0);
+    return new URL(String(/http:\S+/.exec(run.out)));
+  };
+  const first = await addressOf('0');
+  expect((await addressOf(first.port)).href).toBe(first.href);
+});
+
 test('the shop has no tuned numbers', () => {
   const source = readFileSync(new URL('../../examples/shop/gateway.ts', import.meta.url), 'utf8');
   expect(source).not.toMatch(/\b(timeoutMs|totalTimeoutMs|breaker|pools?|maxConcurrent|maxQueue|retries|rateLimit):/);

@@ -99,5 +99,5 @@ export async function startFleet() {
     await Promise.all(clients.map((client) => client.ping()));
     return bePatient;
   }
-  return { redis, member, expectOutage, viewer: await fleetOf('viewer') };
+  return { redis, member, expectOutage, viewer: await fleetOf('viewer'), viewerClient: clients[0] };
 }

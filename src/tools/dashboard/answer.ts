@@ -79,7 +79,7 @@ function reachNote(action: Action, { effects, late = [], silent = [], problem }:
   const all = effects.length + late.length + silent.length;
   const acting = effects.filter(([, { reached }]) => reached > 0);
   const [first] = acting;
-  if (first?.[0] !== undefined) return `It acts in ${acting.length} of ${counted(all, 'process', 'processes')}.`;
+  if (first?.[0] !== undefined) return `It ${all > effects.length ? 'is known to act' : 'acts'} in ${acting.length} of ${counted(all, 'process', 'processes')}.`;
   if (first) {
     const { pool, ...others } = Object(action.action === 'set' && action.settings);
     const noun = pool && Object.keys(others).length === 0 ? 'pool' : 'command';
@@ -102,7 +102,7 @@ function waitNotes({ late = [], silent = [], problem }: Reports, ends: boolean):
   return [
     problem && `The processes could not be asked what it did: ${problem}.`,
     late.length > 0 && `Not yet applied in ${listed(late)}.`,
-    silent.length > 0 && `No word from ${listed(silent)}: seawall 0.1.0 applies changes without saying what they did.`,
+    silent.length > 0 && `No word from ${listed(silent)}: seawall 0.1.0 does not say what a change did.`,
     silent.length > 0 &&
       ends &&
       'There it ends on time only while Redis, and a newer process or this dashboard, are up.',

@@ -20,8 +20,8 @@ export function reportsOf(members: Readonly<Record<string, Pick<Member, 'applied
 }
 
 /** Waits for the processes of a fleet to say what a stored change did. The feed must have been read since. */
-export async function awaitReports(feed: Feed, revision: number): Promise<Reports> {
-  const deadline = systemClock.now() + PATIENCE_MS;
+export async function awaitReports(feed: Feed, revision: number, patienceMs = PATIENCE_MS): Promise<Reports> {
+  const deadline = systemClock.now() + patienceMs;
   for (;;) {
     if (feed.problem) return { effects: [], problem: feed.problem };
     const reports = reportsOf(feed.latest?.roll?.members ?? {}, revision);
