@@ -77,7 +77,10 @@ export class SettingsStore implements Follower {
 
   hear({ stamp }: News): void {
     if (stamp !== this.#stamp) this.#refreshSoon();
-    else if (this.#now() >= this.#sweepAt) this.#sweep();
+  }
+
+  beat(): void {
+    if (this.#now() >= this.#sweepAt) this.#sweep();
   }
 
   /** Without the overrides that have ended. */
