@@ -40,6 +40,8 @@ export interface Receipt {
   readonly unchanged?: string | undefined;
   /** The overrides that new ones have taken the place of. */
   readonly replaced: readonly Override[];
+  /** They had the same values, so only the end is new. */
+  readonly renewed?: boolean;
   readonly expiresAt?: number | undefined;
 }
 
@@ -51,10 +53,10 @@ function withExpiry(action: Action, expiresAt: number | undefined): Action {
   return { ...action, settings: { ...action.settings, chaos: { ...chaos, expiresAt } } };
 }
 
-/** Whether it sets only what is set already. Two ends count as alike, since no two operators ask at the same moment. */
-function repeats({ added, removed }: Edit<Kept>, ends: boolean): boolean {
+/** Whether it sets only values that are set already. */
+function repeats({ added, removed }: Edit<Kept>): boolean {
   const said = ({ setting, value }: Override): string => toJson([setting, value]);
-  const old = new Set(removed.filter(({ expiresAt }) => (expiresAt !== undefined) === ends).map(said));
+  const old = new Set(removed.map(said));
   return added.length > 0 && added.length === removed.length && added.every((each) => old.has(said(each)));
 }
 
@@ -87,7 +89,9 @@ export function decide<L extends Ledger>(
   const expiresAt = forMs === undefined ? undefined : Math.ceil(now + forMs);
   const action = withExpiry(given, expiresAt);
   const edit = editOf(ledger.overrides, action);
-  const same = repeats(edit, expiresAt !== undefined);
+  const renewed = repeats(edit);
+  // Two ends count as alike, since no two operators ask at the same moment.
+  const same = renewed && edit.removed.every((old) => (old.expiresAt === undefined) === (expiresAt === undefined));
   refuseUnseenOverrides(ledger, edit, seen ?? lastRead, same);
   if (seen !== undefined) refuseUnseenActions(ledger, action, edit, seen);
   const unchanged = whyUnchanged(action, edit, same && expiresAt === undefined);
@@ -102,6 +106,6 @@ export function decide<L extends Ledger>(
   const replaced = action.action === 'set' ? edit.removed.map(plainOverride) : [];
   return {
     ledger: revised(logged({ ...ledger, overrides }, [{ revision, action, time: now, ...marks }]), revision),
-    receipt: { revision, replaced, expiresAt },
+    receipt: { revision, replaced, renewed, expiresAt },
   };
 }

@@ -71,6 +71,9 @@ describe.each([
       return `${outcome}: ${notes.join(' ').replace(' (in one, two)', '')}`;
     };
     expect(await told(set(A, { force: 'closed' }, { forMs: '2h', by: ' on\ncall ' }))).toMatch(/^done/);
+    expect(await told(set(A, { force: 'closed' }, { forMs: '3h' }))).toContain(
+      'It was set already (force = "closed" by on call (127.0.0.1)), so only its end has changed.',
+    );
     expect(await told(set({ group: 'g' }, { force: 'open' }))).toMatch(
       /^partial: It acts .* force has no effect on a: its own override sets force to closed.$/,
     );

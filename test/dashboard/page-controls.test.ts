@@ -33,7 +33,7 @@ test('forcing, shedding and resetting act, show, and can be undone', async ({ re
   await shows(state).toBe('Forced open');
   await button(page, 'Shed below high').click();
   await shows(page.locator('.notices li')).toBe(
-    'Override charge force = open by 127.0.0.1 Undo | Override charge shedBelow = high by 127.0.0.1 Undo',
+    'charge force = open by 127.0.0.1 Undo | charge shedBelow = high by 127.0.0.1 Undo',
   );
   await shows(page.getByRole('button', { pressed: true })).toBe('Force open | high');
 
@@ -81,7 +81,7 @@ test('faults are injected for a time, as one override, and only where code allow
   await page.getByLabel('ms delay').fill('5');
   await button(page, 'Start').click();
   await shows(page.locator('.notices li')).toMatch(
-    /^Override getUser chaos: 100% errors, 5 ms delay until [\d:]+, by 127.0.0.1 Undo$/,
+    /^getUser chaos: 100% errors, 5 ms delay until [\d:]+, by 127.0.0.1 Undo$/,
   );
   await expect(getUser()).rejects.toMatchObject({ code: 'SEAWALL_CHAOS' });
   registry.override({ command: 'getUser' }, { chaos: { expiresAt: Date.now() } });

@@ -127,16 +127,16 @@ test('the forms give an end, reach the pool, and say what has no effect', async 
   await button(page, 'Set').click();
   await shows(page.getByRole('dialog')).toContain('pool Accounts to 7 for 15 min? This concerns 2 commands.');
   await button(page, 'Confirm').click();
+  await toast(page).toContain('Done');
   await shows(panel(page, 'Overrides')).toMatch(/pool Accounts maxConcurrent = 7 until [\d:]+, by 127.0.0.1/);
   const { pools, overrides, timeline = [] } = registry.snapshot();
   const setAt = Number(timeline.findLast(({ kind }) => kind === 'change')?.time);
   expect([pools.Accounts?.limit, overrides[1]?.expiresAt]).toEqual([7, setAt + 900_000]);
 
-  await toast(page).toContain('Done');
   await page.evaluate(() => location.assign('#command=door'));
   const offers = () =>
     page.locator('datalist option').evaluateAll((all) => all.map((each) => each.getAttribute('value')));
-  await eventually(offers).toContain('rateLimit.burst');
+  await eventually(offers).toContain('rateLimit.rate');
   expect(await offers()).not.toContain('retry');
   await button(page, 'Force open').click();
   await eventually(() => statsOf(registry, 'door').state).toBe('forced-open');

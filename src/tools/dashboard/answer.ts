@@ -79,7 +79,8 @@ function reachNote(action: Action, { effects, late = [], silent = [], problem }:
   const all = effects.length + late.length + silent.length;
   const acting = effects.filter(([, { reached }]) => reached > 0);
   const [first] = acting;
-  if (first?.[0] !== undefined) return `It ${all > effects.length ? 'is known to act' : 'acts'} in ${acting.length} of ${counted(all, 'process', 'processes')}.`;
+  if (first?.[0] !== undefined)
+    return `It ${all > effects.length ? 'is known to act' : 'acts'} in ${acting.length} of ${counted(all, 'process', 'processes')}.`;
   if (first) {
     const { pool, ...others } = Object(action.action === 'set' && action.settings);
     const noun = pool && Object.keys(others).length === 0 ? 'pool' : 'command';
@@ -109,6 +110,12 @@ function waitNotes({ late = [], silent = [], problem }: Reports, ends: boolean):
   ];
 }
 
+function replacedNote({ replaced, renewed, expiresAt }: Receipt): string | false {
+  const old = listed(replaced.map(({ setting, value, by }) => `${setting} = ${toJson(value)}${by ? ` by ${by}` : ''}`));
+  if (renewed) return `It was set already (${old}), so only its end has changed.`;
+  return replaced.length > 0 && `It replaces ${old}${expiresAt === undefined ? '' : ', which will not come back'}.`;
+}
+
 function outcomeOf(action: Action, reports: Reports, missed: boolean): Outcome {
   const { effects, late = [], silent = [], problem } = reports;
   const acts = action.action === 'undo' || effects.some(([, { reached }]) => reached > 0);
@@ -117,18 +124,14 @@ function outcomeOf(action: Action, reports: Reports, missed: boolean): Outcome {
   return acts ? 'done' : 'idle';
 }
 
-export function answerOf(
-  action: Action,
-  { revision, expiresAt, unchanged, replaced }: Receipt,
-  reports: Reports,
-): Answer {
+export function answerOf(action: Action, receipt: Receipt, reports: Reports): Answer {
+  const { revision, expiresAt, unchanged } = receipt;
   const missed = mergeMisses(reports);
-  const old = replaced.map(({ setting, value, by }) => `${setting} = ${toJson(value)}${by ? ` (set by ${by})` : ''}`);
   const notes = [
     unchanged ? `${unchanged}.` : reachNote(action, reports),
     ...missed.map((miss) => missNote(action, miss)),
     ...waitNotes(reports, expiresAt !== undefined),
-    old.length > 0 && `It replaces ${listed(old)}${expiresAt === undefined ? '' : ', which will not come back'}.`,
+    replacedNote(receipt),
   ];
   return {
     ok: true,

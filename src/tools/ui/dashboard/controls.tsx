@@ -97,7 +97,9 @@ export function Controls({ target, title = 'Controls', details }: ControlsProps)
   const [span, setSpan] = useState<Span>('');
   const paths = details?.settings.map(({ path }) => path);
   // Every command has this setting, and no watched policy.
-  const only = paths?.includes('pooled') ? undefined : paths?.filter((path) => !['force', 'shedBelow'].includes(path));
+  const only = paths?.includes('pooled')
+    ? undefined
+    : paths?.filter((path) => !['force', 'shedBelow', 'statsWindowMs'].includes(path));
   const timed = (order: Order): Order =>
     span ? { ...order, text: `${order.text} for ${span}`, forMs: SPANS[span] * 60_000 } : order;
   const remark = overview.problem

@@ -14,7 +14,7 @@ const COMMAND = {
   'breaker.breakMs': 'How long the circuit stays open.',
   'cache.ttlMs': 'How long a cached answer is fresh.',
   fallbackEnabled: 'With false, faults reach the caller.',
-  maxConcurrent: 'Not the pool’s size: a cap for each command alone. Calls over it are refused at once.',
+  maxConcurrent: 'Not the pool’s size: a cap for each command, with no queue.',
 };
 const POOL = {
   maxConcurrent: 'The pool’s size: how many calls run at once, or adaptive. The others wait.',

@@ -48,7 +48,7 @@ const OUTCOMES: Readonly<Record<Outcome, Pick<Message, 'label' | 'tone'>>> = {
   unconfirmed: { label: 'Stored', tone: 'warn' },
   unchanged: { label: 'No change', tone: 'warn' },
 };
-const DONE_MS = 5_000;
+const DONE_MS = 10_000;
 /** Time enough to read any other. What it says of processes and connections is out of date by then. */
 const OTHERS_MS = 30_000;
 
@@ -88,6 +88,10 @@ export function useOrders(live: View, token: string | undefined, name: string): 
     );
     return () => clearTimeout(timer);
   }, [said, busy, outlived]);
+
+  const away = !!overview?.problem;
+  // A change that was refused because Redis was away can be made again now.
+  useEffect(() => setSaid((old) => (!away && old?.message.label === 'Refused' ? undefined : old)), [away]);
 
   async function post({ action, text, revision, forMs, stored, conflicted }: Order): Promise<Message> {
     try {

@@ -79,7 +79,6 @@ function Item({ override, place, home }: ItemProps): JSX.Element {
   const remarks = [endText(override, overview.time), by && `by ${by}`, !own && `set in ${source}`].filter(Boolean);
   return (
     <li class="notice manual">
-      <b>Override</b>
       <span>
         <a href={href(target)}>{targetName(target)}</a> {said} <span class="muted">{remarks.join(', ')}</span>
       </span>
