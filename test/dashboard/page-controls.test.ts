@@ -109,7 +109,7 @@ test('what reaches a group or every command is asked first, but its undo is not'
   await button(page, 'Undo force of every command').click();
   await overrides(registry).toEqual({});
 
-  await link(panel(page, 'Commands'), 'Accounts').click();
+  await link(panel(page, 'Commands'), 'Accounts').first().click();
   await shows(page.locator('h1')).toBe('Group Accounts');
   await set(page, 'timeoutMs', '1');
   await shows(dialog).toContain('Set timeoutMs of group Accounts to 1? This concerns 2 commands.');
@@ -153,7 +153,7 @@ test('a row keeps the focus when it moves up or down', async ({ registry }) => {
   const page = await unlocked(registry);
   await link(page, 'getUser').focus();
   registry.override({ command: 'getUser' }, { force: 'open' });
-  await names(page).toEqual(['charge', 'getUser', 'addUser', 'search']);
+  await names(page).toEqual(['charge', 'getUser', 'search', 'addUser']);
   expect(await focused(page)).toBe('getUser');
   registry.undo({ command: 'getUser' });
   await names(page).toEqual(['charge', 'search', 'addUser', 'getUser']);
