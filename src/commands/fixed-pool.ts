@@ -1,3 +1,4 @@
+import type { Branch } from '../engine/branch.js';
 import type { Frame } from '../engine/frame.js';
 import type { Result } from '../engine/result.js';
 import { Bulkhead } from '../policies/bulkhead/bulkhead.js';
@@ -13,10 +14,10 @@ interface TimedPermit extends Permit {
 export class FixedPool extends Bulkhead {
   readonly #work = new WorkTime();
 
-  override exit(frame: Frame<TimedPermit>, result: Result): void {
+  override exit(frame: Frame<TimedPermit>, result: Result, branch: Branch, now?: number): void {
     const startedAt = frame.state?.startedAt;
     if (startedAt !== undefined && result.ok && !frame.call.streaming) this.#work.took(this.clock.now() - startedAt);
-    super.exit(frame, result);
+    super.exit(frame, result, branch, now);
   }
 
   protected override queueWaitMs(frame: Frame): number {

@@ -1,4 +1,5 @@
 import type { Frame } from '../engine/frame.js';
+import type { Pulse } from '../engine/layer.js';
 import { Observer } from '../engine/observer.js';
 import type { Result } from '../engine/result.js';
 import type { Timer } from '../engine/runtime/clock.js';
@@ -16,13 +17,13 @@ interface Watch {
  * are treated as those of any work that does not end. It stands just inside the limits that hold them.
  */
 export class QuietStreams extends Observer<Watch> {
-  flow(frame: Frame<Watch>): void {
-    const movedAt = this.clock.now();
-    if (frame.state) frame.state.movedAt = movedAt;
-    else {
-      frame.state = { movedAt };
-      this.#check(frame, frame.state);
-    }
+  flow(frame: Frame<Watch>): Pulse {
+    const watch = { movedAt: this.clock.now() };
+    frame.state = watch;
+    this.#check(frame, watch);
+    return () => {
+      watch.movedAt = this.clock.now();
+    };
   }
 
   cancel(frame: Frame<Watch>): void {

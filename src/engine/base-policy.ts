@@ -92,6 +92,6 @@ const policyRule = rule('a seawall policy', (value) => Array.isArray(Object(valu
 
 /** Opens up a policy that a user handed in. */
 export function asPolicy(owner: string, name: string, value: unknown): BasePolicy {
-  check(owner, name, value, policyRule);
+  if (!(value instanceof BasePolicy)) check(owner, name, value, policyRule);
   return value as BasePolicy;
 }

@@ -3,13 +3,18 @@ import { type Caller, mark, timed } from './caller.js';
 import { Frame } from './frame.js';
 import type { Route } from './layer.js';
 import { type Failure, finalFailure, type Result } from './result.js';
-import type { Timer } from './runtime/clock.js';
+import type { Clock, Timer } from './runtime/clock.js';
 import { onWorkerd } from './runtime/host.js';
 import { abortWith, mayUse } from './runtime/late-abort.js';
 import type { Priority } from './types.js';
 
 /** An import is read anew at each use, and a constant of this module is compiled away. */
 const TETHERS = onWorkerd;
+
+/** A wait that can be cut short. */
+export interface Wait {
+  cancel(reason: Failure): void;
+}
 
 /** Outermost first, because the innermost may end the wait and unwind the others. */
 function announce(frame: Frame | undefined, reason: Failure): void {
@@ -33,7 +38,9 @@ export class Branch implements Caller {
   deadline: Timer | undefined;
   /** The serial of the newest call when the work last began here. */
   since = 0;
-  private interrupt: ((reason: Failure) => void) | undefined;
+  private wait: Wait | undefined;
+  /** The frame that goes outward if the wait is cut short. */
+  private waiter: Frame | undefined;
   private controller: AbortController | undefined;
 
   constructor(call: Call, owner?: Frame) {
@@ -79,9 +86,9 @@ export class Branch implements Caller {
     return Math.min(own, owner.branch.leftMs(personal && !layer.shares));
   }
 
-  /** Goes through the layers of `route`, and at its end runs the work. */
-  enter(route: Route | undefined): void {
-    this.interrupt = undefined;
+  /** Goes through the layers of `route`, and at its end runs the work. `now` has just been read on `clock`. */
+  enter(route: Route | undefined, now?: number, clock?: Clock): void {
+    this.wait = this.waiter = undefined;
     if (this.cancelled) {
       this.receive(this.cancelled);
       return;
@@ -92,7 +99,7 @@ export class Branch implements Caller {
       this.tip = frame;
       if (!step.enter) continue;
       try {
-        step.enter.call(step.layer, frame);
+        step.enter.call(step.layer, frame, step.clock === clock ? now : undefined);
       } catch (error) {
         frame.outward(finalFailure(error));
       }
@@ -102,15 +109,16 @@ export class Branch implements Caller {
   }
 
   /** Gives a result to the innermost frame; with none left, to the owner; with no owner, to the caller. */
-  receive(result: Result): void {
-    this.interrupt = undefined;
+  receive(result: Result, now?: number, clock?: Clock): void {
+    this.wait = this.waiter = undefined;
     if (result.ok && !result.fault) {
       while (this.tip?.route.skips.success && this.tip.state === undefined) this.tip = this.tip.outer;
     }
     if ((this.controller || TETHERS) && !this.passes(result)) return;
     const frame = this.tip ?? this.owner;
     try {
-      if (frame) frame.route.exit.call(frame.route.layer, frame, result, this);
+      if (frame)
+        frame.route.exit.call(frame.route.layer, frame, result, this, frame.route.clock === clock ? now : undefined);
       else this.call.settle(result);
     } catch (error) {
       frame?.layer.discard?.(result);
@@ -119,19 +127,22 @@ export class Branch implements Caller {
   }
 
   /** Sets how the current wait is cut short. It is forgotten at the branch's next move. */
-  whenCancelled(interrupt: (reason: Failure) => void): void {
-    if (this.cancelled) interrupt(this.cancelled);
-    else this.interrupt = interrupt;
+  whenCancelled(wait: Wait | undefined, waiter?: Frame): void {
+    this.wait = wait;
+    this.waiter = waiter;
+    if (this.cancelled) this.dismiss(this.cancelled);
   }
 
   /** Ends the current wait with a failure, and leaves the branch free to go on. */
   dismiss(reason: Failure): void {
-    this.interrupt?.(reason);
+    const { wait, waiter } = this;
+    wait?.cancel(reason);
+    waiter?.outward(reason);
   }
 
   /** The wait is over, though the branch has not moved. */
   stopWaiting(): void {
-    this.interrupt = undefined;
+    this.wait = this.waiter = undefined;
   }
 
   /** Ends a wait at once. Running work is only told through its signal, and its frames stay until it ends. */
@@ -140,7 +151,7 @@ export class Branch implements Caller {
     this.cancelled = reason;
     announce(this.tip, reason);
     if (this.controller) this.abort(this.controller, reason);
-    this.interrupt?.(reason);
+    this.dismiss(reason);
   }
 
   /** Whether other callers may get its result. */

@@ -152,6 +152,7 @@ export class Call {
   settle(result: Result): void {
     if (this.result) return;
     this.result = result;
+    this.running = undefined;
     if (this.spent && (!result.ok || result.fault)) markSpent(causeOf(result), this);
     if (this.caller?.call?.retriers) for (const above of this.callers()) above.retriers?.delete(this);
     this.deadline?.lift();

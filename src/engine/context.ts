@@ -22,7 +22,7 @@ export class WorkContext implements Context {
 
   /** Tells the library's own work of a cancellation, without the cost of making a signal. */
   static whenCancelled(context: Context, interrupt: (reason: Failure) => void): void {
-    (context as WorkContext).#branch.whenCancelled(interrupt);
+    (context as WorkContext).#branch.whenCancelled({ cancel: interrupt });
   }
 
   /** For work that its call's deadline should only have kept from starting. */

@@ -1,4 +1,4 @@
-import type { Branch } from './branch.js';
+import type { Branch, Wait } from './branch.js';
 import type { Call } from './call.js';
 import type { Layer, Route } from './layer.js';
 import { decide } from './options.js';
@@ -39,30 +39,27 @@ export class Frame<State = unknown> {
   }
 
   /** Runs the layers inside and the work. Their result comes to the layer's `exit`. */
-  inward(): void {
-    this.branch.enter(this.route.next);
+  inward(now?: number): void {
+    this.branch.enter(this.route.next, now, this.route.clock);
   }
 
   /** Hands the result to the layer outside, or to the caller. Only the first result counts. */
-  outward(result: Result): void {
+  outward(result: Result, now?: number): void {
     if (!this.current) return;
     this.branch.tip = this.outer;
-    this.branch.receive(result);
+    this.branch.receive(result, now, this.route.clock);
   }
 
   /**
    * Keeps the call here until the layer moves it. If the call is cancelled first, `wait` is cancelled and the frame
    * goes outward with the reason.
    */
-  waitFor(wait?: { cancel(): void }): void {
-    this.branch.whenCancelled((reason) => {
-      wait?.cancel();
-      this.outward(reason);
-    });
+  waitFor(wait?: Wait): void {
+    this.branch.whenCancelled(wait, this);
   }
 
   /** As `waitFor`, in a queue in front of the dependency. The layers outside are told, and `resume` ends the wait. */
-  queueFor(wait?: { cancel(): void }): void {
+  queueFor(wait?: Wait): void {
     this.waitFor(wait);
     if (!this.current) return;
     for (let frame = this.around; frame; frame = frame.around) frame.layer.callQueued?.(frame, this);

@@ -7,6 +7,9 @@ import { type Clock, systemClock } from './runtime/clock.js';
  * A policy as a call meets it. Each call gets a {@link Frame} per layer, and the layer must, now or later, move it
  * `outward` exactly once. If `enter` or `exit` throws, the call fails with that error, so they take resources only
  * after running user code. User code can cancel the call from inside any hook.
+ *
+ * A reading of the clock costs as much as a whole layer. So `enter` and `exit` may be given `now`, which a neighbour
+ * has just read on the same clock. A layer hands it on only if it has neither waited nor run user code since.
  */
 export interface Layer<State = unknown> {
   readonly name: string;
@@ -28,15 +31,16 @@ export interface Layer<State = unknown> {
   readonly skips?: Skips;
 
   /** Without it the call goes straight inward. */
-  enter?(frame: Frame<State>): void;
+  enter?(frame: Frame<State>, now?: number): void;
   /** What the frame sent inward, ran or forked has ended. `branch` is where it ran. */
-  exit(frame: Frame<State>, result: Result, branch: Branch): void;
+  exit(frame: Frame<State>, result: Result, branch: Branch, now?: number): void;
   /** Nobody will get this result, so what it holds should be released. */
   discard?(result: Result): void;
   /** The frame's branch was cancelled. Work that ignores its signal may reach `exit` much later, or never. */
   cancel?(frame: Frame<State>, reason: Failure): void;
-  /** A stream in `branch` gave an item (`waiting` is false), or its reader asked for another. */
-  flow?(frame: Frame<State>, waiting: boolean, branch: Branch): void;
+  /** A stream in `branch` has given its first item. To hear of every item, a layer gives a function. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: most layers give nothing.
+  flow?(frame: Frame<State>, branch: Branch): Pulse | void;
   /** A layer further in has dealt with a fault, as by a retry, so that it will not come outward. */
   faultAbsorbed?(frame: Frame<State>, fault: Result): void;
   /** The call has joined a queue of the layer at `waiter`, further in. */
@@ -46,6 +50,9 @@ export interface Layer<State = unknown> {
   /** Work that ran inside this frame says what it really cost. The frame may have gone outward long ago. */
   charge?(frame: Frame<State>, cost: number): void;
 }
+
+/** A stream has given an item, the first included (`waiting` is false), or its reader has asked for another. */
+export type Pulse = (waiting: boolean) => void;
 
 /** A layer may change this when its settings change. */
 export interface Skips {
@@ -63,6 +70,7 @@ export interface Route {
   readonly enter: Layer['enter'];
   readonly exit: Layer['exit'];
   readonly skips: Skips;
+  readonly clock: Clock;
 }
 
 export const layersOf = (route: Route | undefined): Layer[] => (route ? [route.layer, ...layersOf(route.next)] : []);
@@ -71,9 +79,11 @@ export const layersOf = (route: Route | undefined): Layer[] => (route ? [route.l
 export const clockOf = (layers: readonly Layer[]): Clock =>
   layers.find(({ clock }) => clock !== systemClock)?.clock ?? systemClock;
 
+function stepBefore(next: Route | undefined, layer: Layer): Route {
+  const { enter, exit, skips = NO_SKIPS, clock } = layer;
+  return { layer, next, enter, exit, skips, clock };
+}
+
 export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {
-  return layers.reduceRight<Route | undefined>(
-    (next, layer) => ({ layer, next, enter: layer.enter, exit: layer.exit, skips: layer.skips ?? NO_SKIPS }),
-    rest,
-  );
+  return layers.reduceRight<Route | undefined>(stepBefore, rest);
 }

@@ -1,6 +1,7 @@
 import { BasePolicy, type Listener } from './base-policy.js';
 import type { Branch } from './branch.js';
 import type { Call } from './call.js';
+import { type Checked, checked, ownerOf } from './checked.js';
 import { type Description, ruleOf, type Traits, UNKNOWN } from './description.js';
 import { about } from './errand.js';
 import type { ErrorDetails } from './errors.js';
@@ -8,7 +9,7 @@ import type { PolicyEvent, Unnamed } from './events.js';
 import type { Frame } from './frame.js';
 import type { Layer } from './layer.js';
 import { disposable, notify } from './listeners.js';
-import { check, checkOptions, combine, mergeOptions, type Resolved, withDefaults } from './options.js';
+import { check, checkOptions, mergeOptions, type Resolved } from './options.js';
 import { causeOf, LazyFailure, type Result } from './result.js';
 import { callback, partial, type Rules } from './rules.js';
 import { type Clock, systemClock } from './runtime/clock.js';
@@ -42,6 +43,21 @@ interface ErrorClass {
   new (message: string, details: ErrorDetails): Error;
 }
 
+type Hooks = Readonly<Record<string, Listener | undefined>>;
+type Listeners = readonly { readonly listener: Listener }[];
+type Emit = (event: Unnamed<PolicyEvent>, call?: Call) => void;
+
+const NOBODY: Listeners = [];
+
+function emitter(name: string, hooks: Hooks, listeners: Listeners): Emit {
+  return (details, call) => {
+    const event = { name, ...details, ...(call && about(call)) } as PolicyEvent;
+    const hook = hooks[`on${event.type[0]?.toUpperCase()}${event.type.slice(1)}`];
+    if (hook) notify(hook, event, name);
+    for (const { listener } of listeners) notify(listener, event, name);
+  };
+}
+
 /** What all single policies share: checked settings that can change, events, and being their own one layer. */
 export abstract class SinglePolicy<Options extends CommonOptions, Own extends Rules, State = unknown>
   extends BasePolicy
@@ -52,12 +68,12 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
   readonly clock: Clock;
   settings!: Resolved<Options, Own>;
   /** Unset while nobody listens, so that `this.emit?.({ … })` builds no event. An open circuit gains 18%. */
-  protected emit: ((event: Unnamed<PolicyEvent>, call?: Call) => void) | undefined;
+  protected emit: Emit | undefined;
   readonly #description: Description<Options, Own>;
-  #options!: Options;
+  #checked!: Checked<Options, Own>;
   #tuning: { coded: Options; readonly adjust: (coded: Options) => Options } | undefined;
   /** Replaced on change, so that an event goes to exactly those who listened when it happened. */
-  #listeners: readonly { readonly listener: Listener }[] = [];
+  #listeners = NOBODY;
 
   constructor(description: Description<Options, Own>, options: Options = {} as Options) {
     super();
@@ -69,7 +85,7 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
   }
 
   get traits(): Traits {
-    return this.#description.traits(this.settings, this.#options, this.clock);
+    return this.#description.traits(this.settings, this.given, this.clock);
   }
 
   get forgets(): boolean {
@@ -82,7 +98,7 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
 
   /** The options that code has given, whatever `tune` makes of them. */
   get coded(): Options {
-    return this.#tuning?.coded ?? this.#options;
+    return this.#tuning?.coded ?? this.given;
   }
 
   exit(frame: Frame<State>, result: Result, _branch: Branch): void {
@@ -130,7 +146,7 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
 
   /** The options as they were given, without the defaults. */
   protected get given(): Options {
-    return this.#options;
+    return this.#checked.options;
   }
 
   /** Turns the call away. `why` completes a sentence that starts with the policy's name. */
@@ -164,28 +180,18 @@ export abstract class SinglePolicy<Options extends CommonOptions, Own extends Ru
   }
 
   get #owner(): string {
-    return this.name === this.kind ? this.kind : `${this.kind} "${this.name}"`;
+    return ownerOf(this.kind, this.name);
   }
 
   #accept(options: Options): void {
-    check(this.#owner, '', options, ruleOf(this.#description as Description));
-    this.#options = combine(options);
-    this.settings = withDefaults(this.#description.fields, options);
+    this.#checked = checked(this.#description, options, this.name);
+    this.settings = this.#checked.settings;
     this.#listen(this.#listeners);
   }
 
-  #listen(listeners: readonly { readonly listener: Listener }[]): void {
+  #listen(listeners: Listeners): void {
     this.#listeners = listeners;
-    const { name } = this;
-    const hooks = this.settings as Record<string, Listener | undefined>;
-    const heard = listeners.length > 0 || Object.keys(hooks).some((key) => key.startsWith('on'));
-    this.emit = heard
-      ? (details, call) => {
-          const event = { name, ...details, ...(call && about(call)) } as PolicyEvent;
-          const hook = hooks[`on${event.type[0]?.toUpperCase()}${event.type.slice(1)}`];
-          if (hook) notify(hook, event, name);
-          for (const { listener } of listeners) notify(listener, event, name);
-        }
-      : undefined;
+    const heard = listeners.length > 0 || this.#checked.hooked;
+    this.emit = heard ? emitter(this.name, this.settings as Hooks, listeners) : undefined;
   }
 }

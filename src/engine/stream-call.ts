@@ -3,47 +3,48 @@ import { Call, type Work } from './call.js';
 import type { Errand } from './errand.js';
 import type { Route } from './layer.js';
 import { show } from './options.js';
+import { type Outlet, Pump } from './pump.js';
 import { failure, finalFailure, type Result, success, unwanted } from './result.js';
-import { captureContext, defer, ignore } from './runtime/host.js';
+import { captureContext, defer } from './runtime/host.js';
+import { List } from './runtime/list.js';
 import { onAbort } from './runtime/signals.js';
 import type { CallOptions } from './types.js';
 
 type Step = IteratorResult<unknown, undefined>;
 
-/** Tells every layer around the source, innermost first. */
-function announceFlow(source: Branch, waiting: boolean): void {
-  for (let branch = source, frame = source.tip ?? source.owner; frame; ) {
-    frame.layer.flow?.(frame, waiting, branch);
-    branch = frame.branch;
-    frame = frame.outer ?? branch.owner;
-  }
-}
-
 /**
  * A call whose work is "hand every item to the reader". To the layers it is one long attempt that ends with the
  * stream, so they hold their slots and see a late error without knowing more about streams.
  */
-class StreamCall extends Call {
+class StreamCall extends Call implements Outlet {
   override readonly streaming = true;
   /** Reads that have no item yet, oldest first. */
-  readonly #reads: ((step: Step | Promise<never>) => void)[] = [];
+  readonly #reads = new List<(step: Step | Promise<never>) => void>();
   /** How the stream ended, until a read has been told. */
   #ending: Result | undefined;
-  /** Set while the source rests between reads. */
-  #resume: (() => void) | undefined;
-  #pumped: Promise<unknown> | undefined;
+  /** The one that gave the last item. */
+  #pump: Pump | undefined;
+
+  get wanted(): boolean {
+    return this.#reads.size > 0;
+  }
 
   read(): Promise<Step> {
-    return new Promise((resolve) => {
-      this.#reads.push(resolve);
-      if (this.#ending) this.deliver(this.#ending);
-      else this.#resume?.();
-    });
+    const step = new Promise<Step>((resolve) => this.#reads.add(resolve));
+    if (this.#ending) this.deliver(this.#ending);
+    else this.#pump?.wake();
+    return step;
+  }
+
+  give(step: IteratorYieldResult<unknown>, pump: Pump): void {
+    this.flowing = true;
+    this.#pump = pump;
+    this.#answer(step);
   }
 
   async close(): Promise<Step> {
     // As with a generator, a resting source finishes its clean-up first. A busy one might never.
-    const cleanUp = this.#resume && this.#pumped;
+    const cleanUp = this.#pump?.resting && this.#pump.ended;
     this.deliver(success(undefined));
     this.abort(unwanted('The reader left the stream'));
     this.#ending = success(undefined);
@@ -58,68 +59,46 @@ class StreamCall extends Call {
 
   /** Reads that were asked for are answered first. */
   drop(): void {
-    const last = this.#reads.pop();
+    const { last } = this.#reads;
+    last?.cancel();
     if (!last) void this.close();
     else {
-      this.#reads.push((step) => {
-        last(step);
+      this.#reads.add((step) => {
+        last.value(step);
         defer(() => this.close());
       });
     }
   }
 
   override run<Argument>(branch: Branch, fn: (argument: Argument) => unknown, argument: Argument): void {
-    const open = async (): Promise<Result> => {
+    const open = async (): Promise<Result | Pump> => {
       const source = (await this.invoke(fn, argument)) as Partial<AsyncIterable<unknown>> | undefined;
       const iterator = source?.[Symbol.asyncIterator]?.();
-      if (iterator) return this.#pump(branch, iterator, pumped);
+      if (iterator) return new Pump(branch, iterator, this);
       // A fallback may answer with a single value.
       return fn === this.work
         ? finalFailure(new TypeError(`stream: the work must give an async iterable; got ${show(source)}`))
         : success(source);
     };
-    const pumped: Promise<void> = open()
+    this.running = open()
       .catch(failure)
-      .then((result) => branch.receive(result));
-    this.running = pumped;
-    this.escort?.(() => pumped);
-  }
-
-  async #pump(branch: Branch, iterator: AsyncIterator<unknown>, pumped: Promise<void>): Promise<Result> {
-    let closed: Promise<unknown> | undefined;
-    branch.whenCancelled(() => {
-      closed = (async () => iterator.return?.())().catch(ignore);
-      if (this.#pumped === pumped) this.#resume?.();
-    });
-    while (!branch.cancelled) {
-      const step = await iterator.next();
-      if (branch.cancelled) break;
-      if (step.done) return success(undefined);
-      this.flowing = true;
-      this.#pumped = pumped;
-      this.#reads.shift()?.(step);
-      announceFlow(branch, false);
-      if (this.#reads.length === 0 && !branch.cancelled) {
-        await new Promise<void>((resolve) => {
-          this.#resume = resolve;
-        });
-        this.#resume = undefined;
-      }
-      if (!branch.cancelled) announceFlow(branch, true);
-    }
-    // Even if the source ended quietly: the reader must not take a cut stream for a whole one.
-    await closed;
-    return branch.cancelled;
+      .then((opened) => opened instanceof Pump || branch.receive(opened));
   }
 
   protected override deliver(result: Result): void {
     this.#ending = result;
-    for (const read of this.#reads.splice(0)) {
+    while (this.wanted) {
       const ending: Result = this.#ending;
-      if (!ending.ok) read(Promise.reject(ending.error));
-      else read({ done: ending.value === undefined, value: ending.value } as Step);
+      if (!ending.ok) this.#answer(Promise.reject(ending.error));
+      else this.#answer({ done: ending.value === undefined, value: ending.value } as Step);
       this.#ending = success(undefined);
     }
+  }
+
+  #answer(step: Step | Promise<never>): void {
+    const oldest = this.#reads.first;
+    oldest?.cancel();
+    oldest?.value(step);
   }
 }
 

@@ -78,7 +78,7 @@ class Custom extends SinglePolicy<CommonOptions, Rules, Runs> {
     this.#cancelAll(frame.state as Runs, reason);
   }
 
-  flow(frame: Frame<Runs>, _waiting: boolean, branch: Branch): void {
+  flow(frame: Frame<Runs>, branch: Branch): void {
     const runs = frame.state as Runs;
     if (runs.sourceOutcome) return;
     runs.sourceOutcome = runs.outcomes.get(branch);

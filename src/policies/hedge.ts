@@ -117,7 +117,7 @@ export class Hedge extends SinglePolicy<HedgeOptions, typeof fields, Race> {
     for (const branch of race.running) branch.cancel(reason);
   }
 
-  flow(frame: Frame<Race>, _waiting: boolean, branch: Branch): void {
+  flow(frame: Frame<Race>, branch: Branch): void {
     const race = frame.state as Race;
     if (!race.winner) this.#declareWinner(frame, race, branch);
   }

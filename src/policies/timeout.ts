@@ -2,8 +2,11 @@ import { Branch } from '../engine/branch.js';
 import type { Description, Fields } from '../engine/description.js';
 import type { Hooks, TimeoutEvent } from '../engine/events.js';
 import type { Frame } from '../engine/frame.js';
+import type { Pulse } from '../engine/layer.js';
 import { type Failure, fieldOf, type Result } from '../engine/result.js';
 import { callback, oneOf, optional, required, span } from '../engine/rules.js';
+import { type Timer, timerFor } from '../engine/runtime/clock.js';
+import { type Waiter, waiter } from '../engine/runtime/waiter.js';
 import { SinglePolicy } from '../engine/single-policy.js';
 import type { CommonOptions, Policy, Updatable } from '../engine/types.js';
 import { duration } from '../engine/words.js';
@@ -59,17 +62,22 @@ export class Timeout extends SinglePolicy<TimeoutOptions, typeof fields, Branch>
     super(timeoutDescription, options);
   }
 
-  enter(frame: Frame<Branch>): void {
+  enter(frame: Frame<Branch>, now?: number): void {
     const branch = new Branch(frame.call, frame);
     frame.state = branch;
-    this.#arm(frame, branch, this.limitMs(frame));
-    branch.enter(frame.route.next);
+    const ms = this.limitMs(frame);
+    branch.deadline = this.#arm(
+      ms,
+      waiter(() => this.expire(frame, ms)),
+      now,
+    );
+    branch.enter(frame.route.next, now, this.clock);
   }
 
-  override exit(frame: Frame<Branch>, result: Result, branch: Branch): void {
+  override exit(frame: Frame<Branch>, result: Result, branch: Branch, now?: number): void {
     branch.deadline?.cancel();
     if (!frame.current) this.discard(result);
-    else frame.outward(branch.cancelled && isCancellation(result) ? branch.cancelled : result);
+    else frame.outward(branch.cancelled && isCancellation(result) ? branch.cancelled : result, now);
   }
 
   cancel(frame: Frame<Branch>, reason: Failure): void {
@@ -79,15 +87,19 @@ export class Timeout extends SinglePolicy<TimeoutOptions, typeof fields, Branch>
     if (this.settings.strategy === 'pessimistic') frame.outward(reason);
   }
 
-  flow(frame: Frame<Branch>, waiting: boolean, branch: Branch): void {
-    branch.deadline?.cancel();
-    branch.deadline = undefined;
-    if (waiting) this.#arm(frame, branch, this.settings.idleMs);
+  flow(frame: Frame<Branch>, branch: Branch): Pulse {
+    let ms = 0;
+    const idle = waiter(() => this.expire(frame, ms));
+    return (waiting) => {
+      branch.deadline?.cancel();
+      ms = this.settings.idleMs;
+      branch.deadline = waiting ? this.#arm(ms, idle) : undefined;
+    };
   }
 
-  #arm(frame: Frame<Branch>, branch: Branch, ms: number): void {
+  #arm(ms: number, expiry: Waiter, now?: number): Timer | undefined {
     this.clock.stalls?.watch();
-    branch.deadline = this.clock.setTimer(ms, () => this.expire(frame, ms));
+    return ms < Infinity ? timerFor(expiry, this.clock, ms, now) : undefined;
   }
 
   protected limitMs(_frame: Frame): number {

@@ -1,3 +1,4 @@
+import type { Branch } from '../../engine/branch.js';
 import type { Call } from '../../engine/call.js';
 import { about } from '../../engine/errand.js';
 import { BULKHEAD_FULL, CIRCUIT_OPEN, FALLBACK, OVERLOAD, RATE_LIMIT, TIMEOUT } from '../../engine/errors.js';
@@ -91,10 +92,10 @@ function logUnanswered({ troubleLog }: Recorded, fault: Result, result: Result, 
 }
 
 /** Counts how the call went, once. */
-function judge(monitor: Recorded, call: Call, visit: Visit | undefined, result: Result): void {
+function judge(monitor: Recorded, call: Call, visit: Visit | undefined, result: Result, known?: number): void {
   if (!visit || visit.outcome !== undefined) return;
   const outcome = outcomeOf(result, monitor);
-  const now = monitor.hub.clock.now();
+  const now = known ?? monitor.hub.clock.now();
   // Refusals and cache hits take no time, and would make a dead dependency look fast.
   const ran = outcome === OUTCOME.success || outcome === OUTCOME.failure || outcome === OUTCOME.timeout;
   monitor.meter.add(now, outcome, ran ? (visit.firstItemAt ?? now) - visit.startedAt : undefined);
@@ -131,21 +132,21 @@ export class Recorder extends Observer<Visit> {
     this.#monitor = monitor;
   }
 
-  enter(frame: Frame<Visit>): void {
+  enter(frame: Frame<Visit>, now = this.clock.now()): void {
     const { hub, drained } = this.#monitor;
     frame.state = {
-      startedAt: this.clock.now(),
+      startedAt: now,
       request: requests?.getStore(),
       place: drained ? hub.calls.add(frame.call) : undefined,
       firstItemAt: undefined,
       outcome: undefined,
       fault: undefined,
     };
-    frame.inward();
+    frame.inward(now);
   }
 
-  override exit(frame: Frame<Visit>, result: Result): void {
-    judge(this.#monitor, frame.call, frame.state, result);
+  override exit(frame: Frame<Visit>, result: Result, _branch: Branch, now?: number): void {
+    judge(this.#monitor, frame.call, frame.state, result, now);
     const fault = frame.state?.fault;
     const fallback = fault && fallbackOf(fault, result);
     if (fault && fallback !== undefined && fallback >= FALLBACK_RESULT.failure)
@@ -211,8 +212,8 @@ export class Verdict extends Observer {
     this.#monitor = monitor;
   }
 
-  override exit(frame: Frame, result: Result): void {
-    judge(this.#monitor, frame.call, this.#visitOf(frame), result);
+  override exit(frame: Frame, result: Result, _branch: Branch, now?: number): void {
+    judge(this.#monitor, frame.call, this.#visitOf(frame), result, now);
     frame.outward(result);
   }
 

@@ -2,6 +2,7 @@ import { onWorkerd } from './host.js';
 import { MAX_TIMER_MS, sharedTimer } from './shared-timers.js';
 import { onAbort } from './signals.js';
 import { stalledMs, watchForStalls } from './stalls.js';
+import { type Waiter, waiter } from './waiter.js';
 
 /** A timer that a `Clock` has set. */
 export interface Timer {
@@ -74,9 +75,14 @@ export const systemClock: Clock = {
   random: () => Math.random(),
   setTimer: onWorkerd
     ? requestTimer
-    : (ms, callback, background) => (!background && sharedTimer(ms, callback)) || ownTimer(ms, callback, background),
+    : (ms, callback, background) =>
+        (!background && sharedTimer(ms, waiter(callback))) || ownTimer(ms, callback, background),
   stalls: { watch: watchForStalls, since: stalledMs },
 };
+
+/** As `clock.setTimer`, for a waiter that may have waited before, and for whoever may have just read the clock. */
+export const timerFor = (waiter: Waiter, clock: Clock, ms: number, now?: number): Timer =>
+  (clock === systemClock && sharedTimer(ms, waiter, now)) || clock.setTimer(ms, waiter.callback);
 
 /** Lets timers and I/O run before the callback, without waiting for time to pass. */
 export function nextTurn(callback: () => void): void {

@@ -63,6 +63,25 @@ export function continuation(step: () => void): () => void {
   return resume;
 }
 
+/** As a `continuation`, with the step given at the end. What is kept meanwhile takes a quarter of the room. */
+export type Bookmark = AsyncContext | ((step: () => void) => void);
+
+export function bookmark(): Bookmark {
+  // On workerd only a promise leads back to the request that waits.
+  if (AsyncResource && !onWorkerd) return captureContext();
+  let resume: (step: () => void) => void = ignore;
+  new Promise<() => void>((resolve) => {
+    resume = resolve;
+  }).then((step) => step());
+  return resume;
+}
+
+/** Call it once for each bookmark. */
+export function resumeAt(mark: Bookmark, step: () => void): void {
+  if (typeof mark === 'function') mark(step);
+  else defer(() => mark.runInAsyncScope(step));
+}
+
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }

@@ -27,6 +27,10 @@ export class RecentMap<K, V> {
     return this.#links.size;
   }
 
+  get oldest(): { readonly key: K; readonly value: V } | undefined {
+    return this.#oldest;
+  }
+
   has(key: K): boolean {
     return this.#links.has(key);
   }
@@ -49,6 +53,15 @@ export class RecentMap<K, V> {
     if (!known) this.#links.set(key, link);
     this.#append(link);
     this.resize(this.#max);
+  }
+
+  /** Makes the entry the next to go, unless it is used first. */
+  demote(key: K): void {
+    const link = this.#links.get(key);
+    if (!link || link === this.#oldest) return;
+    this.#unlink(link).newer = this.#oldest;
+    (this.#oldest as Link<K, V>).older = link;
+    this.#oldest = link;
   }
 
   delete(key: K): void {

@@ -3,7 +3,7 @@
 
 import { nativeTimeout, neutralContext } from './host.js';
 import { List, type Place } from './list.js';
-import { type Waiter, waiter, wake } from './waiter.js';
+import { type Waiter, wake } from './waiter.js';
 
 /** Native timers overflow beyond this. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -38,11 +38,11 @@ function openLane(ms: number, now: number): Lane | undefined {
 }
 
 /** Returns nothing where a timer cannot be shared: under fake timers, or for a one-off (fractional) duration. */
-export function sharedTimer(ms: number, callback: () => void): Place<Waiter> | undefined {
+export function sharedTimer(ms: number, waiter: Waiter, known?: number): Place<Waiter> | undefined {
   if (setTimeout !== nativeTimeout || !Number.isInteger(ms) || ms >= MAX_TIMER_MS - 1) return undefined;
-  const now = performance.now();
+  const now = known ?? performance.now();
   const lane = lanes.get(ms) ?? openLane(ms, now);
   if (!lane) return undefined;
   if (lane.waiters.size === 0) lane.timer?.ref();
-  return lane.waiters.add(waiter(callback), now + ms);
+  return lane.waiters.add(waiter, now + ms);
 }

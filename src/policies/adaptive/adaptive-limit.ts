@@ -1,3 +1,4 @@
+import type { Branch } from '../../engine/branch.js';
 import { OverloadError } from '../../engine/errors.js';
 import type { Frame } from '../../engine/frame.js';
 import { type Failure, fieldOf, type Result } from '../../engine/result.js';
@@ -85,8 +86,7 @@ export class AdaptiveLimit
     return this.#announced && this.#holdsAt(this.clock.now()) ? this.#describe() : undefined;
   }
 
-  enter(frame: Frame<SampledPermit>): void {
-    const now = this.clock.now();
+  enter(frame: Frame<SampledPermit>, now = this.clock.now()): void {
     this.#gauge.arrive(now);
     this.#fit(now);
     frame.state = this.slots.take(frame.call.probing && this.inCharge ? this.settings.max : undefined);
@@ -94,11 +94,12 @@ export class AdaptiveLimit
     else this.#queueOrRefuse(frame, now);
   }
 
-  override exit(frame: Frame<SampledPermit>, result: Result): void {
+  override exit(frame: Frame<SampledPermit>, result: Result, branch: Branch, now = this.clock.now()): void {
     const permit = frame.state;
+    const mayEmit = this.#announced || this.slots.mayReclaim;
     if (permit?.flowing && !permit.abandoned && permit.held) this.#streams--;
-    if (permit) this.#measure(permit, this.clock.now(), endingOf(result), true);
-    super.exit(frame, result);
+    if (permit) this.#measure(permit, now, endingOf(result), true);
+    super.exit(frame, result, branch, mayEmit ? undefined : now);
   }
 
   override cancel(frame: Frame<SampledPermit>, reason?: Failure): void {

@@ -1,3 +1,4 @@
+import type { Branch } from '../../engine/branch.js';
 import { subjectOf } from '../../engine/errand.js';
 import type { Frame } from '../../engine/frame.js';
 import type { Failure, Result } from '../../engine/result.js';
@@ -5,7 +6,7 @@ import { continuation } from '../../engine/runtime/host.js';
 import { List } from '../../engine/runtime/list.js';
 import type { Policy, Updatable } from '../../engine/types.js';
 import type { CircuitBreakerEvent, CircuitBreakerOptions } from './options.js';
-import { type CircuitState, Pass } from './phase.js';
+import { type CircuitState, Pass, type Phase } from './phase.js';
 import { Referee } from './referee.js';
 import type { Vigil } from './vigil.js';
 
@@ -25,18 +26,20 @@ export interface CircuitBreakerPolicy<T = unknown>
 
 /** Which calls go through a circuit, at first and after a wait in a queue further in. */
 export class CircuitBreaker extends Referee {
-  enter(frame: Frame<Pass>): void {
+  enter(frame: Frame<Pass>, known?: number): void {
     const { phase } = this;
     // Not reading the clock gains 50% on a breaker with thresholds.
     if (phase.state === 'closed' && !this.vigil && !this.settings.slowCallMs) frame.state = new Pass(phase, Infinity);
-    const refusal = frame.state ? undefined : this.#admit(frame);
+    const refusal = frame.state ? undefined : this.#admit(frame, known);
     if (refusal) frame.outward(refusal);
-    else frame.inward();
+    else frame.inward(this.#isQuiet(phase) && frame.state?.startedAt !== Infinity ? frame.state?.startedAt : undefined);
   }
 
-  override exit(frame: Frame<Pass>, result: Result): void {
+  override exit(frame: Frame<Pass>, result: Result, _branch: Branch, known?: number): void {
+    const { phase } = this;
     const pass = frame.state;
-    const untimed = pass?.phase === this.phase && pass.startedAt === Infinity && !pass.wait;
+    const now = pass?.vigil ? (known ?? this.clock.now()) : known;
+    const untimed = pass?.phase === phase && pass.startedAt === Infinity && !pass.wait;
     if (untimed && result.ok && !result.fault && !result.rest && !this.settings.handle) {
       // The common case can change no state. Going round the referee gains 17% on a breaker with thresholds.
       this.successes++;
@@ -44,13 +47,13 @@ export class CircuitBreaker extends Referee {
       this.tally.record(this.settings, this.clock, false, false);
     } else if (this.#collect(frame) && pass) {
       try {
-        this.ended(frame, pass, result);
+        this.ended(frame, pass, result, now);
       } finally {
         if (pass.number) pass.vigil?.withdraw(pass);
         pass.call = undefined;
       }
     }
-    frame.outward(result);
+    frame.outward(result, this.#isQuiet(phase) && !this.settings.handle ? now : undefined);
   }
 
   cancel(frame: Frame<Pass>, reason: Failure): void {
@@ -102,13 +105,18 @@ export class CircuitBreaker extends Referee {
   /** For a breaker that shares its state with others. */
   protected mayProbe?(): boolean;
 
+  /** Whether the circuit has stayed closed since that phase, so that no listener has run. */
+  #isQuiet(phase: Phase): boolean {
+    return this.phase === phase && phase.state === 'closed';
+  }
+
   /** Gives the call a pass, or gives its refusal. */
-  #admit(frame: Frame<Pass>): Failure | undefined {
+  #admit(frame: Frame<Pass>, known: number | undefined): Failure | undefined {
     const { call } = frame;
     // Refusing after one reading of the clock gains 70% on an open circuit with a fallback.
     const breakLeftMs = this.probesByItself && this.phase.state === 'open' ? 0 : this.breakLeftMs;
     if (breakLeftMs > 0) return this.refusalOf(frame, breakLeftMs);
-    const now = this.clock.now();
+    const now = known ?? this.clock.now();
     const why = this.phase.state === 'closed' && this.vigil?.silence(now, this.clock.stalls);
     if (why) this.open({ reason: 'silence', why }, call);
     if (this.phase.state !== 'closed') {

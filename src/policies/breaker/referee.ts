@@ -29,18 +29,18 @@ export abstract class Referee extends Circuit {
     else if (this.#isSlow(pass) && !isWaiting(frame, pass)) this.record(pass, undefined, undefined, frame);
   }
 
-  protected ended(frame: Frame, pass: Pass, result: Result): void {
+  protected ended(frame: Frame, pass: Pass, result: Result, now: number | undefined): void {
     if (frame.branch.cancelled) return;
     const fault = frame.isFault(result, this.settings.handle, saysNothingIll);
     if (fault && !result.ok && result.code === TIMEOUT && this.#excuses(frame, pass, result)) return;
     if (!fault && !(result.ok && !result.judged)) {
       // An error that is no fault says nothing either way, unless it is the dependency's own answer.
-      if (pass.vigil && showsLife(result.judged) && !pass.passed) this.record(pass, false, result, frame);
+      if (pass.vigil && showsLife(result.judged) && !pass.passed) this.record(pass, false, result, frame, now);
     } else if (pass.vigil && pass.firstItemAt !== undefined) this.#finished(pass, fault, result);
     else if (result.ok && result.rest && !fault) this.#follow(pass, result.rest);
     else {
       if (fault) this.#doubtUntil = -Infinity;
-      this.record(pass, fault, result, frame);
+      this.record(pass, fault, result, frame, now);
     }
   }
 
@@ -89,11 +89,11 @@ export abstract class Referee extends Circuit {
   }
 
   /** `fault` is unset for a slow call that was cancelled. */
-  protected record(pass: Pass, fault: boolean | undefined, result?: Result, frame?: Frame): void {
+  protected record(pass: Pass, fault: boolean | undefined, result?: Result, frame?: Frame, now?: number): void {
     const { phase } = this;
     if (fault === false) this.successes++;
     if (pass.vigil && pass.phase.state !== 'half-open') {
-      if (pass.vigil === this.vigil) this.#tell(pass.vigil, pass, !!fault, result, frame?.call);
+      if (pass.vigil === this.vigil) this.#tell(pass.vigil, pass, !!fault, result, frame?.call, now);
       return;
     }
     if (pass.phase !== phase) return;
@@ -109,9 +109,8 @@ export abstract class Referee extends Circuit {
     }
   }
 
-  #tell(vigil: Vigil, pass: Pass, fault: boolean, result: Result | undefined, call: Call | undefined): void {
+  #tell(vigil: Vigil, pass: Pass, fault: boolean, result?: Result, call?: Call, now = this.clock.now()): void {
     const { state } = this.phase;
-    const now = this.clock.now();
     if (state === 'closed') this.counted?.(fault, false);
     // It was withdrawn when it went to wait or its answer began, and has shown something after all.
     if (!pass.number) pass.number = vigil.run.sent();

@@ -1,3 +1,4 @@
+import type { Branch } from '../../engine/branch.js';
 import type { Description, Fields, Traits } from '../../engine/description.js';
 import { BulkheadFullError } from '../../engine/errors.js';
 import type { Hooks, QueueEvent, ReclaimEvent, RejectEvent } from '../../engine/events.js';
@@ -86,7 +87,8 @@ export function queueWaitMs(
   option: NonNullable<BulkheadOptions['queueTimeoutMs']>,
   frame: Frame,
 ): number {
-  const waitMs = typeof option === 'number' ? option : option(frame.branch.remainingMs);
+  if (typeof option === 'number') return option;
+  const waitMs = option(frame.branch.remainingMs);
   check(owner, 'the result of queueTimeoutMs', waitMs, nonNegative);
   return waitMs;
 }
@@ -123,12 +125,13 @@ export abstract class SlotPolicy<Options extends CommonOptions, Own extends Rule
     return this.slots.running > 0;
   }
 
-  override exit(frame: Frame<Permit>, result: Result): void {
+  override exit(frame: Frame<Permit>, result: Result, _branch: Branch, now?: number): void {
     const permit = frame.state;
     const rest = result.ok && !frame.branch.cancelled ? result.rest : undefined;
     if (rest && permit?.held && this.countsRest) this.#holdWhileRead(permit, rest);
     else this.free(permit);
-    frame.outward(result);
+    frame.state = undefined;
+    frame.outward(result, now);
   }
 
   cancel(frame: Frame<Permit>): void {
@@ -183,6 +186,9 @@ export abstract class SlotPolicy<Options extends CommonOptions, Own extends Rule
 }
 
 export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof fields> {
+  /** One for all the calls that wait, made for the first. */
+  #decided: Decided | undefined;
+
   constructor(options: BulkheadOptions, slots?: Slots<QueuedCall>) {
     super(bulkheadDescription, options, slots);
     this.updated();
@@ -192,13 +198,14 @@ export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof fields> {
     return this.settings.maxQueue > 0;
   }
 
-  enter(frame: Frame<Permit>): void {
+  enter(frame: Frame<Permit>, now?: number): void {
+    const { mayReclaim } = this.slots;
     frame.state = this.slots.take();
     if (!frame.state && this.slots.queued >= this.settings.maxQueue) {
       this.freeUnread();
       frame.state = this.slots.take();
     }
-    if (frame.state) frame.inward();
+    if (frame.state) frame.inward(mayReclaim ? undefined : now);
     else this.#queueOrRefuse(frame);
   }
 
@@ -225,11 +232,11 @@ export class Bulkhead extends SlotPolicy<BulkheadOptions, typeof fields> {
       this.refuse(frame, BulkheadFullError, why);
       return;
     }
-    const waitMs = this.queueWaitMs(frame);
-    this.enqueue(frame, waitMs, (permit) => {
-      if (permit) this.resume(frame);
-      else this.refuse(frame, BulkheadFullError, () => `had no free slot for ${Math.round(waitMs)} ms`);
-    });
+    this.#decided ??= (permit, _shed, { frame: waiter, waitMs }) => {
+      if (permit) this.resume(waiter);
+      else this.refuse(waiter, BulkheadFullError, () => `had no free slot for ${Math.round(waitMs)} ms`);
+    };
+    this.enqueue(frame, this.queueWaitMs(frame), this.#decided);
   }
 }
 

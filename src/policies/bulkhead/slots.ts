@@ -65,13 +65,18 @@ export class Slots<Waiting extends Applicant = Applicant> {
     return this.#abandoned.size;
   }
 
+  /** Whether taking a slot may reclaim one, and so run a listener. */
+  get mayReclaim(): boolean {
+    return this.#abandoned.size > 0;
+  }
+
   /** The waiters of each priority, the most important first. A place's `dueAt` is when it was taken, if that was given. */
   get queues(): readonly List<Waiting>[] {
     return this.#queues ?? [];
   }
 
   take(limit = this.limit): Permit | undefined {
-    if (this.#abandoned.size > 0) this.#reclaim();
+    if (this.mayReclaim) this.#reclaim();
     if (this.#running >= limit) return undefined;
     this.#running++;
     return { held: true, abandoned: undefined };

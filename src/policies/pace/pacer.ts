@@ -99,11 +99,12 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     return this.#lanes.size > 0 && !!this.#laneOf(call.subject)?.governsAt(this.clock.now());
   }
 
-  enter(frame: Frame<Ticket>): void {
-    if (this.#lanes.size === 0) {
-      frame.inward();
-      return;
-    }
+  enter(frame: Frame<Ticket>, now?: number): void {
+    if (this.#lanes.size === 0) frame.inward(now);
+    else this.#pace(frame);
+  }
+
+  #pace(frame: Frame<Ticket>): void {
     const now = this.clock.now();
     // The 503s were an outage, which is the breaker's to deal with.
     if (frame.call.probing && !this.#lanes.peek(EVERYONE)?.rate.useless) this.#drop(EVERYONE);

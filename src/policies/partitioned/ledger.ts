@@ -8,8 +8,8 @@ export type Debts = readonly (readonly number[])[];
 /** A policy whose whole state at rest is what it has spent. */
 export interface Debtor {
   /** When it will be as good as new, on its own clock. Unset while it holds more than its debts. */
-  readonly clearAt: number | undefined;
-  readonly debts: Debts;
+  clearAt(now: number): number | undefined;
+  debts(now: number): Debts;
   /** Takes on such debts, unless it has some of its own. */
   owe(debts: Debts): void;
   /** Set once it has been dropped: finds the policy in its place, to which a late `charge` must go. */
@@ -68,23 +68,27 @@ export class Ledger {
 
   /** Notes the debts of the `holding` members, if that is all that they hold. */
   note(partition: string, members: readonly Member[], holding: readonly Member[]): boolean {
-    const fits = (member: Member): boolean => {
-      if (!isDebtor(member) || member.clearAt === undefined) return false;
-      if (this.size === 0) this.#clock = holding[0]?.clock;
-      return member.clock === this.#clock;
-    };
-    if (!holding.every(fits)) return false;
-    const numbers: number[] = [];
+    if (this.size === 0) this.#clock = holding[0]?.clock;
+    const clock = this.#clock as Clock;
+    const now = clock.now();
+    const numbers = [-Infinity];
     let clearAt = -Infinity;
-    for (const [debtor, member] of members.filter(isDebtor).entries()) {
-      if (!holding.includes(member)) continue;
-      clearAt = Math.max(clearAt, member.clearAt as number);
-      for (const debts of member.debts) numbers.push(debtor * BASE + debts.length, ...debts);
+    let debtor = 0;
+    for (const member of members) {
+      if (holding.includes(member)) {
+        const ownAt = isDebtor(member) && member.clock === clock ? member.clearAt(now) : undefined;
+        if (ownAt === undefined) return false;
+        clearAt = Math.max(clearAt, ownAt);
+        for (const debts of (member as Member & Debtor).debts(now))
+          numbers.push(debtor * BASE + debts.length, ...debts);
+      }
+      if (isDebtor(member)) debtor++;
     }
-    this.#entries.set(this.#keyOf(partition), pack([clearAt, ...numbers]));
+    numbers[0] = clearAt;
+    this.#entries.set(this.#keyOf(partition), pack(numbers));
     this.#earliest = Math.min(this.#earliest, clearAt);
     // So that sweeping keeps up however fast entries come.
-    this.sweep(2);
+    this.#sweepAt(clock, now, 2);
     return true;
   }
 
@@ -105,8 +109,10 @@ export class Ledger {
 
   /** Examines the next `count` entries, and drops those that are cleared. */
   sweep(count: number): void {
-    if (!this.#clock) return;
-    const now = this.#clock.now();
+    if (this.#clock) this.#sweepAt(this.#clock, this.#clock.now(), count);
+  }
+
+  #sweepAt(clock: Clock, now: number, count: number): void {
     for (let left = count; left > 0 && (this.#cursor || this.#earliest <= now); left--) {
       if (!this.#cursor) this.#earliest = Infinity;
       this.#cursor ??= this.#entries.entries();
@@ -114,7 +120,8 @@ export class Ledger {
       if (done) this.#cursor = undefined;
       else this.#examine(value[0], value[1], now);
     }
-    this.#schedule(this.#clock, now);
+    const dueAt = Math.max(now + SWEEP_MS, this.#cursor ? now : this.#earliest);
+    if (dueAt < this.#timerAt) this.#schedule(clock, now, dueAt);
   }
 
   #examine(key: string, packed: string, now: number): void {
@@ -123,9 +130,7 @@ export class Ledger {
     else this.#earliest = Math.min(this.#earliest, clearAt);
   }
 
-  #schedule(clock: Clock, now: number): void {
-    const dueAt = Math.max(now + SWEEP_MS, this.#cursor ? now : this.#earliest);
-    if (dueAt >= this.#timerAt) return;
+  #schedule(clock: Clock, now: number, dueAt: number): void {
     const due = (): void => {
       this.#timerAt = Infinity;
       this.sweep(SWEEP_ENTRIES);
@@ -137,15 +142,20 @@ export class Ledger {
 
   /** 128 seeded bits in eight characters. Clients choose the names, and a million long ones would fill the heap. */
   #keyOf(partition: string): string {
-    const codes: number[] = [];
-    for (const [lane, multiplier] of MULTIPLIERS.entries()) {
-      let hash = (this.#seeds[lane] as number) ^ partition.length;
-      for (let index = 0; index < partition.length; index++) {
-        hash = Math.imul(hash ^ partition.charCodeAt(index), multiplier);
-        hash ^= hash >>> 15;
-      }
-      codes.push(hash & 0xffff, hash >>> 16);
+    const a = this.#hash(partition, 0);
+    const b = this.#hash(partition, 1);
+    const c = this.#hash(partition, 2);
+    const d = this.#hash(partition, 3);
+    return String.fromCharCode(a, a >>> 16, b, b >>> 16, c, c >>> 16, d, d >>> 16);
+  }
+
+  #hash(partition: string, lane: number): number {
+    const multiplier = MULTIPLIERS[lane] as number;
+    let hash = (this.#seeds[lane] as number) ^ partition.length;
+    for (let index = 0; index < partition.length; index++) {
+      hash = Math.imul(hash ^ partition.charCodeAt(index), multiplier);
+      hash ^= hash >>> 15;
     }
-    return String.fromCharCode(...codes);
+    return hash;
   }
 }

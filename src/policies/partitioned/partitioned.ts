@@ -1,15 +1,14 @@
-import { asPolicy, type BasePolicy, wiring } from '../../engine/base-policy.js';
+import { asPolicy, wiring } from '../../engine/base-policy.js';
 import type { Description, Fields, Traits } from '../../engine/description.js';
 import type { Hooks, OverflowEvent } from '../../engine/events.js';
 import type { Frame } from '../../engine/frame.js';
-import { type Route, routeThrough } from '../../engine/layer.js';
 import { disposable } from '../../engine/listeners.js';
 import { check } from '../../engine/options.js';
 import type { Result } from '../../engine/result.js';
 import { callback, count, keyRule, optional } from '../../engine/rules.js';
 import { RecentMap } from '../../engine/runtime/recent-map.js';
 import { every } from '../../engine/runtime/ticker.js';
-import { type Fit, type Member, SinglePolicy } from '../../engine/single-policy.js';
+import { type Fit, SinglePolicy } from '../../engine/single-policy.js';
 import { refuseIfWaits } from '../../engine/sync-call.js';
 import type {
   AcceptsOf,
@@ -23,6 +22,9 @@ import type {
 import { type Metered, type Standing, standingsOf } from '../rate-limit/quota.js';
 import { isDebtor, Ledger, SWEEP_MS } from './ledger.js';
 import { Memberships } from './memberships.js';
+import { buildFor, routeOf, type Tenant } from './tenant.js';
+
+export { partitionsBeingBuilt } from './tenant.js';
 
 /** The options of `partitioned`. */
 export interface PartitionedOptions extends CommonOptions, Hooks<OverflowEvent> {
@@ -57,31 +59,11 @@ const EVICTION_TRIES = 128;
 const KEPT = 10_000;
 /** More than one, so that newcomers bring the number of policies back down. */
 const TRIM_TRIES = 2;
-
-let building: readonly (string | undefined)[] = [];
-
-/** The partitions whose policy is being built now, outermost first. State kept elsewhere needs them in its key. */
-export const partitionsBeingBuilt = (): readonly (string | undefined)[] => building;
-
-interface Tenant {
-  readonly policy: BasePolicy;
-  readonly members: readonly Member[];
-  /** What calls go through. It differs from `members` where live settings have turned one off or added one. */
-  active: readonly Member[];
-  wiring: number;
-  /** Through `active`, and on to the `rest` that the last call had ahead of it. */
-  route: Route | undefined;
-  rest: Route | undefined;
-  calls: number;
-}
-
-function routeOf(tenant: Tenant, rest: Route | undefined): Route | undefined {
-  if (!tenant.route || tenant.rest !== rest) {
-    tenant.route = routeThrough(tenant.active, rest);
-    tenant.rest = rest;
-  }
-  return tenant.route;
-}
+/**
+ * Where an eviction loses nothing, a newcomer to a full house is the next to go unless it comes again, so that a flood of
+ * names leaves the regulars their policies. One in so many stays all the same, so that the house follows a change of them.
+ */
+const STAYING = 32;
 
 export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields, Tenant> implements Metered {
   readonly #build: (partition: string | undefined) => AnyPolicy;
@@ -93,6 +75,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
   readonly #listening = new Set<Unsubscribe>();
   /** Set once the factory has built a policy that remembers something while idle, such as a breaker's counts. */
   #remembers = false;
+  #newcomers = 0;
   #trimming: { cancel(): void } | undefined;
 
   constructor(build: (partition: string | undefined) => AnyPolicy, options?: PartitionedOptions) {
@@ -145,7 +128,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
 
   enter(frame: Frame<Tenant>): void {
     const { partition } = frame.call.options;
-    const tenant = this.#tenantOf(partition);
+    const tenant = this.#tenantOf(partition, true);
     if (tenant.wiring !== wiring) this.#fit(tenant);
     const route = routeOf(tenant, frame.route.next);
     if (frame.call.sync) refuseIfWaits(route);
@@ -177,35 +160,33 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     return this.#remembers && this.given.max ? this.given.max : Math.min(this.settings.max, KEPT);
   }
 
-  #tenantOf(given: string | number | undefined): Tenant {
-    if (given !== undefined) {
-      check(this.name, 'partition', given, keyRule);
-      const partition = String(given);
-      const known = this.#tenants.get(partition);
-      if (known) return known;
-      const owes = this.#ledger?.has(partition);
-      if (owes || this.#shrinkTo(this.settings.max - 1, EVICTION_TRIES)) {
-        const tenant = this.#admit(partition);
-        if (owes) this.#ledger?.restore(partition, tenant.members);
-        this.#trimTo(this.#kept - 1, TRIM_TRIES);
-        this.#tenants.set(partition, tenant);
-        return tenant;
-      }
-    }
+  #tenantOf(given: string | number | undefined, calling = false): Tenant {
+    if (given === undefined) return this.#shared();
+    if (typeof given !== 'string') check(this.name, 'partition', given, keyRule);
+    const partition = String(given);
+    return this.#tenants.get(partition) ?? this.#welcome(partition, calling) ?? this.#shared();
+  }
+
+  #shared(): Tenant {
     this.#overflow ??= this.#admit(undefined);
     return this.#overflow;
   }
 
+  /** Gives nothing if there is no room. */
+  #welcome(partition: string, calling: boolean): Tenant | undefined {
+    const owes = this.#ledger?.has(partition);
+    if (!owes && !this.#shrinkTo(this.settings.max - 1, EVICTION_TRIES)) return undefined;
+    const tenant = this.#admit(partition);
+    if (owes) this.#ledger?.restore(partition, tenant.members);
+    this.#trimTo(this.#kept - 1, TRIM_TRIES);
+    this.#tenants.set(partition, tenant);
+    const passing = calling && !owes && !this.#remembers && this.#tenants.size >= KEPT;
+    if (passing && ++this.#newcomers % STAYING !== 0) this.#tenants.demote(partition);
+    return tenant;
+  }
+
   #admit(partition: string | undefined): Tenant {
-    const outer = building;
-    building = [...outer, partition];
-    let policy: AnyPolicy;
-    try {
-      policy = this.#build(partition);
-    } finally {
-      building = outer;
-    }
-    const built = asPolicy(this.name, 'the result of its function', policy);
+    const built = asPolicy(this.name, 'the result of its function', buildFor(partition, this.#build));
     const { members } = built;
     for (const member of members) {
       this.#memberships.join(member, partition);
@@ -246,17 +227,18 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
 
   /** One that would lose something goes to the back instead. */
   #evictOldest(ledger?: Ledger): void {
-    const [[partition, { calls, members }]] = this.#tenants.entries(1) as [[string, Tenant]];
+    const { key: partition, value: tenant } = this.#tenants.oldest as { key: string; value: Tenant };
+    const { calls, members } = tenant;
     const holding = members.filter((member) => this.#memberships.holds(member));
     if (calls > 0 || (holding.length > 0 && !ledger?.note(partition, members, holding))) {
       this.#tenants.get(partition);
       return;
     }
     this.#tenants.delete(partition);
-    for (const [index, member] of members.entries()) {
+    members.forEach((member, index) => {
       if (this.#memberships.leave(member) && isDebtor(member))
         member.heir = () => this.#tenantOf(partition).members[index];
-    }
+    });
   }
 }
 

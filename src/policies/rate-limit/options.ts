@@ -71,16 +71,22 @@ export interface Limit {
   readonly most: number;
 }
 
-export function limitsOf(settings: Resolved<RateLimitOptions, typeof fields>): Limit[] {
-  const limitOf = ({ rate, perMs = settings.perMs, burst, counts }: LimitOptions, name?: string): Limit => ({
-    name,
-    rate,
-    perMs,
-    burst,
-    countsCalls: counts === 'calls',
-    most: burst ?? Math.max(1, rate),
-  });
-  return [limitOf(settings)].concat(Object.entries(settings.also ?? {}).map(([name, each]) => limitOf(each, name)));
+/** The last list of a single limit. The partitions of a family mostly have the same, and so share it. */
+let lone: readonly Limit[] = [];
+
+function limitOf({ rate, burst, counts }: LimitOptions, perMs: number, name?: string): Limit {
+  return { name, rate, perMs, burst, countsCalls: counts === 'calls', most: burst ?? Math.max(1, rate) };
+}
+
+const areAlike = (a: Limit, b: Limit | undefined): boolean =>
+  !!b && a.rate === b.rate && a.perMs === b.perMs && a.burst === b.burst && a.countsCalls === b.countsCalls;
+
+export function limitsOf(settings: Resolved<RateLimitOptions, typeof fields>): readonly Limit[] {
+  const { perMs, also } = settings;
+  const first = limitOf(settings, perMs);
+  if (also) return [first].concat(Object.entries(also).map(([name, each]) => limitOf(each, each.perMs ?? perMs, name)));
+  if (!areAlike(first, lone[0])) lone = [first];
+  return lone;
 }
 
 const summaryOf = ({ name, rate, perMs, countsCalls }: Limit): string =>

@@ -25,11 +25,6 @@ export function standingsOf(members: readonly object[], partition: string | unde
   return all;
 }
 
-interface Gauge {
-  readonly limit: Limit;
-  readonly meter: Meter;
-}
-
 /** Keeps what has been spent of `earlier`. */
 function meterFor({ rate, perMs, burst }: Limit, earlier: Meter | undefined, now: number): Meter {
   if (burst && earlier instanceof TokenBucket) earlier.resize(rate / perMs, burst, now);
@@ -45,52 +40,50 @@ function meterFor({ rate, perMs, burst }: Limit, earlier: Meter | undefined, now
 /** Limits that are taken together. */
 export class Quota {
   readonly limits: readonly Limit[];
-  readonly #gauges: readonly Gauge[];
+  /** One for each limit. */
+  readonly #meters: readonly Meter[];
 
   /** It takes over the state of the limits of `earlier` that have the same names. */
   constructor(limits: readonly Limit[], earlier?: Quota, now = 0) {
-    const known = earlier ? earlier.#gauges : [];
     this.limits = limits;
-    this.#gauges = limits.map((limit) => ({
-      limit,
-      meter: meterFor(limit, known.find((each) => each.limit.name === limit.name)?.meter, now),
-    }));
+    this.#meters = limits.map((limit) => meterFor(limit, earlier?.meterOf(limit.name), now));
   }
 
   tokens(now: number, index = 0): number {
-    return Math.max(0, (this.#gauges[index] as Gauge).meter.tokens(now));
+    return Math.max(0, this.#meter(index).tokens(now));
   }
 
   busy(now: number): boolean {
-    return this.#gauges.some(({ meter }) => meter.waitMs(meter.size, now) > 0);
+    return this.#meters.some((meter) => meter.waitMs(meter.size, now) > 0);
   }
 
   fullAt(now: number): number {
-    return Math.max(...this.#gauges.map(({ meter }) => meter.fullAt(now)));
+    return this.#meters.reduce((latest, meter) => Math.max(latest, meter.fullAt(now)), -Infinity);
   }
 
   waitMs(cost: number, now: number): number {
     let longest = 0;
-    for (const { limit, meter } of this.#gauges) {
-      const amount = amountOf(limit, cost);
-      if (amount > 0) longest = Math.max(longest, meter.waitMs(amount, now));
+    for (let index = 0; index < this.limits.length; index++) {
+      const amount = this.#amount(index, cost);
+      if (amount > 0) longest = Math.max(longest, this.#meter(index).waitMs(amount, now));
     }
     return longest;
   }
 
   /** The limit that a call would wait for longest. */
   slowest(cost: number, now: number): Limit {
-    const waitMs = ({ limit, meter }: Gauge): number => meter.waitMs(amountOf(limit, cost), now);
-    return this.#gauges.reduce((a, b) => (waitMs(b) > waitMs(a) ? b : a)).limit;
+    const waits = this.#meters.map((meter, index) => meter.waitMs(this.#amount(index, cost), now));
+    return this.limits[waits.indexOf(Math.max(...waits))] as Limit;
   }
 
   take(cost: number, now: number): void {
-    for (const { limit, meter } of this.#gauges) meter.take(amountOf(limit, cost), now);
+    for (let index = 0; index < this.limits.length; index++) this.#meter(index).take(this.#amount(index, cost), now);
   }
 
   /** Adds to what was taken at `takenAt`, or with amounts below 0 gives some of it back. */
   correct(cost: number, calls: number, takenAt: number, now: number): void {
-    for (const { limit, meter } of this.#gauges) {
+    for (const [index, limit] of this.limits.entries()) {
+      const meter = this.#meter(index);
       const amount = limit.countsCalls ? calls : cost;
       meter.tokens(now);
       if (amount > 0) meter.overdraw(amount, now);
@@ -100,7 +93,8 @@ export class Quota {
 
   /** Notes calls that were admitted elsewhere. A bucket is emptied at most, since its debt would have no end. */
   spend(cost: number, calls: number, now: number): void {
-    for (const { limit, meter } of this.#gauges) {
+    for (const [index, limit] of this.limits.entries()) {
+      const meter = this.#meter(index);
       const amount = limit.countsCalls ? calls : cost;
       meter.overdraw(limit.burst ? Math.max(0, Math.min(amount, meter.tokens(now))) : amount, now);
     }
@@ -108,11 +102,11 @@ export class Quota {
 
   /** For each limit. */
   debts(now: number, parts = Infinity): number[][] {
-    return this.#gauges.map(({ meter }) => meter.debts(now, parts));
+    return this.#meters.map((meter) => meter.debts(now, parts));
   }
 
   owe(debts: readonly (readonly number[])[]): this {
-    for (const [index, { meter }] of this.#gauges.entries()) {
+    for (const [index, meter] of this.#meters.entries()) {
       const pairs = debts[index] ?? [];
       for (let at = 0; at < pairs.length; at += 2) meter.owe(pairs[at + 1] as number, pairs[at] as number);
     }
@@ -120,10 +114,23 @@ export class Quota {
   }
 
   standings(now: number): Standing[] {
-    return this.#gauges.map(({ limit, meter }) => {
+    return this.limits.map((limit, index) => {
+      const meter = this.#meter(index);
       // A whole call fits into an unused rate under 1.
       const tokens = meter.waitMs(1, now) > 0 ? 0 : Math.max(1, Math.floor(meter.tokens(now) + 1e-9));
       return { limit, tokens, moreInMs: meter.waitMs(Math.min(tokens + 1, meter.size), now) };
     });
+  }
+
+  #meter(index: number): Meter {
+    return this.#meters[index] as Meter;
+  }
+
+  private meterOf(name: string | undefined): Meter | undefined {
+    return this.#meters[this.limits.findIndex((limit) => limit.name === name)];
+  }
+
+  #amount(index: number, cost: number): number {
+    return amountOf(this.limits[index] as Limit, cost);
   }
 }

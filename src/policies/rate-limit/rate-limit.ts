@@ -83,12 +83,12 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
     return this.queued > 0 || this.#quota.busy(this.clock.now());
   }
 
-  get clearAt(): number | undefined {
-    return this.queued > 0 || this.#updated ? undefined : this.#quota.fullAt(this.clock.now());
+  clearAt(now: number): number | undefined {
+    return this.queued > 0 || this.#updated ? undefined : this.#quota.fullAt(now);
   }
 
-  get debts(): Debts {
-    return this.#quota.debts(this.clock.now(), DEBT_PARTS);
+  debts(now: number): Debts {
+    return this.#quota.debts(now, DEBT_PARTS);
   }
 
   owe(debts: Debts): void {
@@ -168,7 +168,7 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
     this.#line?.refit();
   }
 
-  #limits(): Limit[] {
+  #limits(): readonly Limit[] {
     const limits = limitsOf(this.settings);
     return this.#shape ? limits.map(this.#shape) : limits;
   }
