@@ -10,7 +10,7 @@ import { Pacer } from '../policies/pace/pacer.js';
 import { type RetryBudget, retryBudget } from '../policies/retry/budget.js';
 import { selfTuningBudget } from '../policies/retry/self-tuning-budget.js';
 import { Timeout } from '../policies/timeout.js';
-import { chaosWithDefaults } from '../settings/command-settings.js';
+import { chaosWithDefaults, gateFor } from '../settings/command-settings.js';
 import { PARTS, type PartName, ROWS } from '../settings/parts.js';
 import type { EffectiveSettings, Identity, PartOptions } from '../settings/resolve.js';
 import type { Hub } from './hub.js';
@@ -82,7 +82,7 @@ export class Stack {
   }
 
   apply(settings = this.settings): void {
-    const { timeoutMs, totalTimeoutMs, idleMs, force, shedBelow, unchosen } = settings;
+    const { timeoutMs, totalTimeoutMs, idleMs, force, unchosen } = settings;
     const { parts, hub, identity } = this;
     const { busy } = hub.events;
     const wasForced = this.settings?.force ?? 'none';
@@ -90,10 +90,6 @@ export class Stack {
     this.settings = settings;
     this.#budgets = undefined;
 
-    const gate = (force === 'open' || shedBelow !== 'none') && {
-      open: force === 'open',
-      shedBelow: shedBelow === 'none' ? 'low' : shedBelow,
-    };
     // Only work that comes with limits of its own knows when they should give way. Otherwise a total is a choice too.
     const Unchosen = identity.presets ? PatientTimeout : unchosen.totalTimeoutMs ? DefaultTimeout : Timeout;
     const limit = (role: string, byDefault: boolean, options: object | false): Member | undefined =>
@@ -108,7 +104,7 @@ export class Stack {
     const oneLimit = !identity.presets && unchosen.timeoutMs && !rows.some(takesTime);
     this.onApply?.();
     this.members = present([
-      parts.fit('gate', Gate, gate, busy),
+      parts.fit('gate', Gate, gateFor(settings), busy),
       ...(identity.half === 'attempt' ? [] : [...hub.shedders].flat()),
       limit('totalTimeout', unchosen.totalTimeoutMs, totalTimeoutMs < Infinity && !oneLimit && { ms: totalTimeoutMs }),
       ...rows,

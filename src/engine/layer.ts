@@ -73,7 +73,11 @@ export interface Route {
   readonly clock: Clock;
 }
 
-export const layersOf = (route: Route | undefined): Layer[] => (route ? [route.layer, ...layersOf(route.next)] : []);
+export function layersOf(route: Route | undefined): Layer[] {
+  const layers: Layer[] = [];
+  for (let step = route; step; step = step.next) layers.push(step.layer);
+  return layers;
+}
 
 /** A test may give its clock only to those policies that need one. */
 export const clockOf = (layers: readonly Layer[]): Clock =>

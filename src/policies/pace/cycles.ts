@@ -7,7 +7,7 @@ const FIRST_PER_SECOND = 200;
 /** When the pace has doubled: while measuring, in a trial, and at the latest after a refusal that changed the estimate. */
 const DOUBLING_MS = { measuring: 40, trial: 1_000, unsure: 5_000 };
 /** Otherwise it is so many times what the next refusal will cost, within bounds. A quota may be lifted at any time. */
-const PROBING = { times: 200, leastMs: 2_500, mostMs: 50_000 };
+const TRYING = { times: 200, leastMs: 2_500, mostMs: 50_000 };
 /** A new estimate within the first factor of the last confirms it. One that is lower by the second is not believed. */
 const [CONFIRMS, COLLAPSE] = [1.2, 2.5];
 /** An even pace that is refused within so many waits, twice in a row, has met a fixed window after all. */
@@ -125,8 +125,8 @@ export class Cycles {
       const changed = Math.max(before / this.#perSecond, this.#perSecond / before) > CONFIRMS;
       // The next batch is then late by as long as batches lately take. An even pace loses the whole wait.
       this.#costMs = this.#state === 'even' ? askedMs : Math.max(now - this.#batchAt, 0.8 * this.#costMs);
-      const mostMs = changed && !tried ? DOUBLING_MS.unsure : PROBING.mostMs;
-      this.#doublingMs = Math.min(mostMs, Math.max(PROBING.leastMs, PROBING.times * this.#costMs));
+      const mostMs = changed && !tried ? DOUBLING_MS.unsure : TRYING.mostMs;
+      this.#doublingMs = Math.min(mostMs, Math.max(TRYING.leastMs, TRYING.times * this.#costMs));
     }
     this.#askedMs = askedMs;
     this.#since = this.#nextAt = this.#pressedAt = now + askedMs;

@@ -2,9 +2,9 @@ import type { Subject } from '../../engine/errand.js';
 import { RecentMap } from '../../engine/runtime/recent-map.js';
 
 /** A long hold is questioned this long after it began, and then each time that its age has doubled. */
-const FIRST_PROBE_MS = 5_000;
+const FIRST_TRIAL_MS = 5_000;
 /** Calls that may go at once to question a hold, when calls were accepted among the refused. */
-const DOUBTING_PROBES = 8;
+const DOUBTING_TRIALS = 8;
 const NARROW_MS = 30_000;
 const MAX_RESOURCES = 1_000;
 
@@ -20,8 +20,8 @@ export class Hold {
   #since = 0;
   #firstRefused = Infinity;
   #narrowUntil = -Infinity;
-  #probeAt = Infinity;
-  #probes = 0;
+  #trialAt = Infinity;
+  #trials = 0;
   #doubted = false;
   /** The route of the first refusal, until another has been tried. */
   #onlyRoute: string | undefined;
@@ -32,8 +32,8 @@ export class Hold {
     if (now >= this.until) {
       this.#since = now;
       this.#firstRefused = number;
-      this.#probeAt = now + FIRST_PROBE_MS;
-      this.#probes = 0;
+      this.#trialAt = now + FIRST_TRIAL_MS;
+      this.#trials = 0;
       this.#doubted = false;
       this.#onlyRoute = route;
       this.#resources.clear();
@@ -45,14 +45,14 @@ export class Hold {
     this.#resources.set(resource, now + ms);
   }
 
-  answered(now: number, number: number, probe: boolean, { resource }: Subject): void {
-    if (probe) {
+  answered(now: number, number: number, trial: boolean, { resource }: Subject): void {
+    if (trial) {
       this.#narrowUntil = Math.max(this.until, now + NARROW_MS);
       this.#resources.delete(resource);
     } else if (number > this.#firstRefused && now < this.until && !this.#doubted && resource !== undefined) {
       // Requests can overtake each other, so this is no proof.
       this.#doubted = true;
-      this.#probes = DOUBTING_PROBES;
+      this.#trials = DOUBTING_TRIALS;
     }
   }
 
@@ -72,11 +72,11 @@ export class Hold {
   }
 
   /** Says whether this call may go during the hold, to question it. */
-  takeProbe(now: number, subject: Subject): boolean {
-    if (now >= this.#probeAt) this.#probeAt = now + (now - this.#since);
+  takeTrial(now: number, subject: Subject): boolean {
+    if (now >= this.#trialAt) this.#trialAt = now + (now - this.#since);
     else if (subject.resource !== undefined && this.leftMsFor(now, subject) > 0) return false;
     else if (this.#onlyRoute !== undefined && subject.route !== this.#onlyRoute) this.#onlyRoute = undefined;
-    else if (this.#probes > 0) this.#probes--;
+    else if (this.#trials > 0) this.#trials--;
     else return false;
     return true;
   }

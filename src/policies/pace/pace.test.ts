@@ -59,13 +59,13 @@ describe('a hold', () => {
     const hold = new Hold();
     hold.refused(0, 300_000, 1, at('/a'));
     const seconds = Array.from({ length: 300 }, (_, second) => second);
-    expect(seconds.filter((second) => hold.takeProbe(1_000 * second, at('/a')))).toEqual([5, 10, 20, 40, 80, 160]);
+    expect(seconds.filter((second) => hold.takeTrial(1_000 * second, at('/a')))).toEqual([5, 10, 20, 40, 80, 160]);
   });
 
   test('lets one call try another route, and holds for the refused resource alone if that is answered', () => {
     const hold = new Hold();
     hold.refused(0, 3_000, 1, at('/a', '1'));
-    expect([at('/a', '2'), at('/b'), at('/c')].map((each) => hold.takeProbe(10, each))).toEqual([false, true, false]);
+    expect([at('/a', '2'), at('/b'), at('/c')].map((each) => hold.takeTrial(10, each))).toEqual([false, true, false]);
     expect(hold.leftMs(10)).toBe(2_990);
     hold.answered(20, 2, true, at('/b'));
     expect([hold.leftMs(20), hold.leftMsFor(20, at('/a', '1')), hold.leftMsFor(20, at('/c'))]).toEqual([0, 2_980, 0]);

@@ -41,7 +41,7 @@ const RECALLED = failure(undefined);
 interface Ticket extends Permit {
   lane?: Lane | undefined;
   number?: number;
-  probe?: boolean;
+  trial?: boolean;
   sent?: Sent | undefined;
 }
 
@@ -112,14 +112,14 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     const subject = subjectOf(frame.call);
     const lane = this.#laneOf(subject);
     const heldMs = lane?.heldMs(now, subject) ?? 0;
-    const probe = !!lane && heldMs > 0 && lane.hold.takeProbe(now, subject);
-    if (!lane || probe || (heldMs === 0 && lane.take(now))) {
+    const trial = !!lane && heldMs > 0 && lane.hold.takeTrial(now, subject);
+    if (!lane || trial || (heldMs === 0 && lane.take(now))) {
       frame.state = {
         held: false,
         abandoned: undefined,
         lane,
         number: ++this.#sent,
-        probe,
+        trial,
         sent: lane?.send(now, false),
       };
       frame.inward();
@@ -132,7 +132,7 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     const lane = this.#laneOf(subject);
     const ticket = frame.state;
     if (ticket) ticket.number = ++this.#sent;
-    if (!lane || ticket?.probe) return undefined;
+    if (!lane || ticket?.trial) return undefined;
     return ticket?.lane !== lane || lane.heldMs(this.clock.now(), subject) > 0 ? RECALLED : undefined;
   }
 
@@ -160,8 +160,8 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     const subject = subjectOf(call);
     const lane = this.#laneOf(subject);
     lane?.accepted(now);
-    lane?.hold.answered(now, ticket?.number ?? 0, !!ticket?.probe, subject);
-    if (ticket?.probe) lane?.release();
+    lane?.hold.answered(now, ticket?.number ?? 0, !!ticket?.trial, subject);
+    if (ticket?.trial) lane?.release();
   }
 
   /** Says whether the lane will hold the next attempt back. */

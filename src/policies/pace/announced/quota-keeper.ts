@@ -88,7 +88,7 @@ export class QuotaKeeper extends SinglePolicy<CommonOptions, Rules, Flight> {
   /** What the call took before it waited may be out of date, so it takes again. */
   callResumed(frame: Frame<Flight>): Failure | undefined {
     const before = frame.state as Flight;
-    if (before.claims.some(({ probe }) => probe)) {
+    if (before.claims.some(({ trial }) => trial)) {
       this.#send(before);
       return undefined;
     }

@@ -16,7 +16,7 @@ export interface Claim extends Sending {
   /** It went to test a quota that is said to be spent. */
   readonly doubting: boolean;
   /** It went with no room for it, to bring word. */
-  readonly probe: boolean;
+  readonly trial: boolean;
   /** Among the calls that the reports may not have counted yet. */
   place: Place<Claim> | undefined;
 }
@@ -79,7 +79,7 @@ export class Quota {
       at,
       number: ++this.#sent,
       doubting,
-      probe: doubting || scouting,
+      trial: doubting || scouting,
       place: undefined,
     };
     claim.place = this.#uncounted.add(claim);
