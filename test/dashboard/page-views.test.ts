@@ -14,7 +14,7 @@ test('the overview has every command, the worst first, and every pool', async ({
   const page = await visit((await serveDashboard({ registry })).url);
   const row = (name: string) => page.getByRole('row').filter({ has: link(page, name) });
 
-  await names(page).toEqual(['charge', 'stuck', 'search', 'addUser', 'getUser']);
+  await names(page).toEqual(['charge', 'stuck', 'search', 'getUser', 'addUser']);
   await shows(row('charge')).toMatch(
     /^charge Payments Open [\d.]+ 100% 0% – – Error: the bank is down 4 short-circuited$/,
   );

@@ -9,9 +9,12 @@ export const isHeld = ({ holds, heldByPool }: CommandRow): boolean => !!(holds ?
 /** From 0 to 21, in steps of 5%, so that rows do not swap places over a small change. */
 const step = (share: number): number => (share < NOTABLE ? 0 : 1 + Math.round(20 * share));
 
-/** Errors that reach users count twice. An open circuit weighs nearly as much as all calls failing for them. */
+/** Errors that reach users count twice. An open circuit weighs nearly as much as all calls failing for them. Idle commands come last. */
 const severity = (row: CommandRow): number =>
-  (isOpen(row.state) ? 40 : Number(isHeld(row))) + step(row.errorRate) + (row.inner ? 0 : step(row.userErrorRate));
+  Math.sign(row.calls) / 2 +
+  (isOpen(row.state) ? 40 : Number(isHeld(row))) +
+  step(row.errorRate) +
+  (row.inner ? 0 : step(row.userErrorRate));
 
 /** The highest first, and then by name. */
 export const ORDERS = {

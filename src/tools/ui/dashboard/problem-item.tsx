@@ -7,6 +7,7 @@ import { NOTABLE } from './order.js';
 import { State } from './parts.js';
 import { type Problem, shareOf, sinceOf } from './problems.js';
 import { href } from './route.js';
+import { useSession } from './session.js';
 
 const NAMED = 3;
 const MEASURES = {
@@ -27,11 +28,15 @@ function condition({ when, value, above = 0, recovering }: AlertRow): string {
 /** The alerts of one rule, told by the one that is furthest out. */
 function AlertLine({ alerts }: { readonly alerts: readonly AlertRow[] }): JSX.Element {
   const worst = alerts.reduce((a, b) => (b.value > a.value ? b : a));
+  const { overview, process } = useSession();
+  // Each process has its own alerts, so the value may be far from the fleet's, which stands just above.
+  const ofOne = overview.fleet && process === undefined && worst.when !== 'circuitOpen' && !worst.recovering;
   return (
     <p class="alert">
       <b class={worst.recovering ? 'warn' : 'bad'}>{worst.recovering ? 'Clearing' : 'Alert'}</b>{' '}
       <span>
-        {condition(worst)}{' '}
+        {condition(worst)}
+        {ofOne && ' in the worst process'}{' '}
         <span class="muted">
           ({nameText(worst.alert)}
           {alerts.length > 1 && `, the worst of ${plural(alerts.length, 'alert')}`}, since <Moment time={worst.since} />
