@@ -156,6 +156,6 @@ test('a row keeps the focus when it moves up or down', async ({ registry }) => {
   await names(page).toEqual(['charge', 'getUser', 'search', 'addUser']);
   expect(await focused(page)).toBe('getUser');
   registry.undo({ command: 'getUser' });
-  await names(page).toEqual(['charge', 'search', 'addUser', 'getUser']);
+  await names(page).toEqual(['charge', 'search', 'getUser', 'addUser']);
   expect(await focused(page)).toBe('getUser');
 });

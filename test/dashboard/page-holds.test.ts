@@ -2,6 +2,7 @@ import type { Page } from 'playwright-core';
 import { expect } from 'vitest';
 import { command, createRegistry } from '../../src/commands/index.js';
 import { VirtualClock } from '../../src/engine/testing/index.js';
+import { fail } from '../support/core.js';
 import { button, eventually, link, names, panel, shows, test, textsOf, visit } from './page.js';
 import { serveDashboard, startFleet, TOKEN } from './support.js';
 import { FAILED, OVERLOADED, outage, overload, quota, silence, TOLD_TO_WAIT } from './troubles.js';
@@ -78,9 +79,13 @@ test.for([
   [380, 800],
 ] as const)('with 300 circuits open, those that fail alike are one problem, at %i × %i', async ([width, height]) => {
   const { clock, registry } = virtual();
-  for (let index = 0; index < 300; index++) await outage(registry, clock, `c${index}`);
-  await quota(registry, clock, 'translate');
   await overload(registry, clock, 'Stock', ['check']);
+  await quota(registry, clock, 'translate');
+  const calls = Array.from({ length: 300 }, (_, index) => command({ name: `c${index}`, registry, run: fail }));
+  for (let round = 0; round < 10; round++) {
+    await Promise.allSettled(calls.map((call) => call()));
+    await clock.advance(5);
+  }
   const page = await visit((await serveDashboard({ registry })).url, { viewport: { width, height } });
   await holds(page).toEqual([expect.stringMatching(FAILED), expect.stringContaining(TOLD_TO_WAIT), ofPool]);
   await shows(page.locator('.problem').first()).toMatch(/^c\d+, c\d+, c\d+ and 297 more Open/);
