@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { heard, statsOf, test } from '../../test/support/commands.js';
 import { command, type Registry } from '../commands/index.js';
 
@@ -94,4 +94,15 @@ test.for([
 ] as const)('the options %o are refused', ([options, message], { registry }) => {
   expect(() => registry.override(A, { force: 'open' }, options as never)).toThrow(message);
   expect(registry.snapshot().overrides).toEqual([]);
+});
+
+test('a clock that is set back revives nothing, and ends nothing early', async ({ registry, clock }) => {
+  registry.allowChaos();
+  const a = command({ name: 'a', registry, run });
+  registry.override(A, { force: 'open' }, { forMs: 100 });
+  await clock.advance(100);
+  const wallTime = clock.wallTime.bind(clock);
+  vi.spyOn(clock, 'wallTime').mockImplementation(() => wallTime() - 3_600_000);
+  registry.override(A, { chaos: { result: 'odd', expiresAt: clock.wallTime() + 100 } });
+  expect(await a()).toBe('odd');
 });

@@ -15,16 +15,16 @@ export const OPERATOR = 'operator';
 export class Operators {
   readonly #catalog: Catalog;
   readonly #sources = new Map<string, OverrideSource>();
-  #ledger: Ledger;
+  readonly #first: Ledger;
 
   constructor(catalog: Catalog) {
     this.#catalog = catalog;
-    this.#ledger = newLedger(catalog.hub.clock.wallTime());
+    this.#first = newLedger(catalog.hub.clock.wallTime());
   }
 
   /** Of the overrides made in this process. */
   get revision(): number {
-    return this.#ledger.revision;
+    return (this.#sources.get(OPERATOR)?.ledger ?? this.#first).revision;
   }
 
   get overrides(): Snapshot['overrides'] {
@@ -54,11 +54,10 @@ export class Operators {
     if (action.action === 'reset' && scope !== 'defaults' && !this.#catalog.namesIn(scope).has(name))
       throw new TypeError(`reset: there is no ${scope.slice(0, -1)} "${name}"`);
     const source = this.#sources.get(OPERATOR) ?? this.open(OPERATOR, (entry) => hub.timeline.add(changeOf(entry)));
-    const [before, now] = [this.#ledger, source.timeAt(hub.clock.wallTime())];
+    const [before, now] = [source.ledger ?? this.#first, hub.clock.wallTime()];
     const { ledger, receipt } = decide(before, action, terms, now);
     if (ledger !== before) {
       source.check(ledger);
-      this.#ledger = ledger;
       source.follow(ledger, now, before);
     }
     const told = !receipt.unchanged || action.action === 'undo';

@@ -9,6 +9,9 @@ import { groupBy } from '../stats/snapshot.js';
 /** Overrides that are valid or not together, such as those of one command's `rateLimit`. */
 const sectionOf = ({ target, setting }: Override): string => JSON.stringify([target, setting.split('.')[0]]);
 
+/** More than a reading of Redis's clock is ever off. */
+const SKEW_MS = 5_000;
+
 interface Fit {
   readonly accepted: readonly Kept[];
   /** By section. */
@@ -22,9 +25,8 @@ export class OverrideSource {
   readonly #catalog: Catalog;
   readonly #tell: (entry: Entry) => void;
   #fit: Pick<Fit, 'accepted' | 'refused'> = { accepted: [], refused: new Map() };
-  /** The last ledger, without what has ended. */
   #shown: Ledger | undefined;
-  /** The last end that has come. A clock that is set back must not revive it. */
+  /** The last end that has come. Another's clock that is a little behind must not revive it. */
   #endedAt = -Infinity;
   #timer: Timer | undefined;
 
@@ -59,9 +61,9 @@ export class OverrideSource {
     return this.#fit.refused.get(sectionOf(override))?.message;
   }
 
-  /** The ledger's time, given what its clock says. */
-  timeAt(now: number): number {
-    return Math.max(now, this.#endedAt);
+  /** The last ledger, without what has ended. */
+  get ledger(): Ledger | undefined {
+    return this.#shown;
   }
 
   /** @throws {ConfigError} If the last change of this ledger does not fit the commands here. */
@@ -75,7 +77,7 @@ export class OverrideSource {
   follow(ledger: Ledger, now: number, start?: Ledger): void {
     const { hub } = this.#catalog;
     const [previous, known] = [this.#shown ?? start, this.#fit.refused];
-    const shown = withoutEnded(ledger, this.timeAt(now));
+    const shown = withoutEnded(ledger, this.#endedAt - now < SKEW_MS ? Math.max(now, this.#endedAt) : now);
     const { apply, ...fit } = this.#fitOf(shown.overrides);
     this.#shown = shown;
     this.#fit = fit;
