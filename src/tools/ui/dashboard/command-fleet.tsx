@@ -37,7 +37,13 @@ function Condition({ state, ailment, since, heldBack, differs }: CommandProcess)
   );
 }
 
-function Variants({ fleet: { variants, moreVariants, usual } }: { readonly fleet: CommandFleet }): JSX.Element {
+/** Whose settings differ, and in what. */
+export function Variants({
+  fleet: { variants, moreVariants, usual },
+}: {
+  readonly fleet: CommandFleet;
+}): JSX.Element | null {
+  if (variants.length === 0) return null;
   const others = usual.count === 1 ? processesText(usual) : `${count(usual.count)} others`;
   return (
     <Panel title="Settings that differ">
@@ -79,10 +85,5 @@ export function CommandProcesses({
     </>
   );
   const figures = ['Calls/s', 'Errors', 'p99'];
-  return (
-    <>
-      <ProcessList rows={fleet.processes} total={fleet.count} ill={fleet.ill} figures={figures} cells={cells} />
-      {fleet.variants.length > 0 && <Variants fleet={fleet} />}
-    </>
-  );
+  return <ProcessList rows={fleet.processes} total={fleet.count} ill={fleet.ill} figures={figures} cells={cells} />;
 }

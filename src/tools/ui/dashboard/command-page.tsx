@@ -5,7 +5,7 @@ import { type Band, Chart } from '../chart.js';
 import { Findings } from '../findings.js';
 import { clockTime, count, duration, nameText, plural } from '../format.js';
 import { Policies, Settings } from './command-details.js';
-import { CommandProcesses, settingsNote } from './command-fleet.js';
+import { CommandProcesses, settingsNote, Variants } from './command-fleet.js';
 import { historyOf } from './command-history.js';
 import { Controls } from './controls.js';
 import { Errors } from './errors.js';
@@ -132,6 +132,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
         <div class="stack">
           <Controls target={{ command: row.name }} details={details} />
           {details && <Protections row={row} pool={pool} details={details} />}
+          {view?.fleet && <Variants fleet={view.fleet} />}
         </div>
         <div class="stack">
           {view?.fleet && <CommandProcesses name={row.name} fleet={view.fleet} />}
