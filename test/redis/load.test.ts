@@ -84,10 +84,31 @@ test('runs that follow successes open the circuit, though each member is quick t
   const fleets = await world.members(3);
   const [a, b, idle] = fleets.map((fleet) => fleet.circuitBreaker({ name: 'api', consecutiveFailures: 5 }));
   await during(time, 400, () => all([a, b], attempt));
+  await all([a, b], fail);
   await all([a, b], attempt);
-  for (let call = 0; call < 5; call++) await all([a, b], fail);
+  await during(time, BEAT_MS, () => all([a, b], fail));
+  for (let call = 0; call < 4; call++) await all([a, b], fail);
   expect(await time.until(() => idle.state === 'open')).toBeLessThanOrEqual(250);
 });
+
+test.for<[number, Settings, string]>([
+  [4, { windowMs: 4_000 }, 'open'],
+  [2, { windowMs: 4_000 }, 'closed'],
+  [4, { windowCalls: 40 }, 'open'],
+])(
+  'when %i of 4 busy members begin to fail, with %o, the circuit is %s',
+  async ([sick, settings, state], { world, time }) => {
+    const fleets = await world.members(5);
+    const [idle, ...busy] = fleets.map((fleet) => fleet.circuitBreaker({ name: 'api', failureRate: 0.5, ...settings }));
+    const calls = (failing: number) => async () => {
+      for (let call = 0; call < 4; call++)
+        await Promise.all(busy.map((each, at) => (at < failing ? fail : attempt)(each)));
+    };
+    await during(time, 4_400, calls(0));
+    await during(time, 'windowCalls' in settings ? 250 : 3_000, calls(sick));
+    expect(idle.state).toBe(state);
+  },
+);
 
 /** 400 busy breakers of one name, which to Redis are so many reporters, and one that has no calls. */
 async function crowd(world: World, time: VirtualTime, settings: Settings) {

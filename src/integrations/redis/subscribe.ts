@@ -6,6 +6,7 @@ interface Connection {
   on(event: string, listener: (...args: string[]) => void): unknown;
   connect(): Promise<unknown>;
   disconnect(): unknown;
+  destroy?(): unknown;
 }
 
 interface IoRedis extends Connection {
@@ -63,7 +64,7 @@ function twinOfNodeRedis(client: NodeRedis, channel: string, hear: (message: str
     clientSideCache: undefined,
     pingInterval: undefined,
   });
-  // The first releases of 4 lack this. There the subscription ends with its source, which holds the process until then.
+  // Sentinel and the first releases of 4 lack this. There the subscription ends with its source, which holds the process until then.
   connection.unref?.();
   return { connection, subscribe: () => connection.subscribe(channel, hear), sourceIsOpen: () => source.isOpen };
 }
@@ -85,7 +86,8 @@ export function subscribe(client: object, channel: string, hear: (message: strin
     return undefined;
   }
   const { connection } = twin;
-  const disconnect = async (): Promise<unknown> => connection.disconnect();
+  const disconnect = async (): Promise<unknown> =>
+    connection.destroy ? connection.destroy() : connection.disconnect();
   const close = (): void => {
     open = false;
     disconnect().catch(ignore);

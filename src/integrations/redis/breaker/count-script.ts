@@ -4,6 +4,8 @@ import { script } from '../client.js';
 export const KEEP_MS = 60_000;
 /** Runs of faults that are reported this close together were under way at the same time. */
 const OVERLAP_MS = 250;
+/** A process that has opened its own circuit is taken to fail this share of its window's calls more. */
+const SPARED = 0.25;
 
 /** Outcomes since the last report. */
 export interface Report {
@@ -34,6 +36,10 @@ export interface CountInput {
   readonly countedAt: string | undefined;
   /** In a process's first report of a second, how many processes it stands for. */
   readonly standsFor: number;
+  /** Whether no call has succeeded since the last beat. */
+  readonly stuck: boolean;
+  /** Whether these outcomes opened the process's own circuit. */
+  readonly opened: boolean;
 }
 
 export interface CountReply {
@@ -77,7 +83,7 @@ end
 redis.call('HSET', pooled, 'version', version, 'since', fields.since or stamp, 'crowd', string.format('%.3f', crowd), 'crowdAt', stamp)
 
 -- Adds the report to the newest of a window's ten slices, and gives the window's calls, faults and slow calls.
-local function count(key, rows, slice)
+local function count(key, rows, slice, report)
   local field, sums = 's' .. (slice % 10), { 0, 0, 0 }
   local newest = { slice, report.calls, report.faults, report.slow, version }
   for name, text in pairs(rows) do
@@ -96,7 +102,13 @@ end
 local function trips()
   local calls = rule.windowCalls and redis.call('HINCRBY', pooled, 'calls', report.calls)
   local slice = math.floor(10 * (calls and calls / rule.windowCalls or now / rule.windowMs))
-  local all, mine = count(pooled, fields, slice), count(own, read(own), slice)
+  local all, mine = count(pooled, fields, slice, report), count(own, read(own), slice, report)
+  -- A process stops calling just as it reaches the rate. With the successes that came late, all would stay just under it.
+  if input.opened and report.faults > 0 and not (calls or rule.consecutiveFailures) then
+    local spared = math.floor(mine[1] * ${SPARED})
+    local more = { calls = spared, faults = spared, slow = 0 }
+    all, mine = count(pooled, read(pooled), slice, more), count(own, read(own), slice, more)
+  end
   -- The rate must hold here and elsewhere, so that no process opens the circuit by its own trouble.
   local function reaches(column, rate)
     local others, theirs = all[1] - mine[1], all[column] - mine[column]
@@ -106,7 +118,7 @@ local function trips()
   if not rule.consecutiveFailures then return report.faults > 0 and reaches(2, rule.failureRate) end
   local streak, by = tonumber(fields.streak or 0), fields.by
   -- The successes before this process's run came before the end of another's that it overlaps. At least that end counts.
-  local overlaps = report.streak > 0 and now - (fields.faultAt or 0) < ${OVERLAP_MS}
+  local overlaps = input.stuck and report.streak > 0 and now - (fields.faultAt or 0) < ${OVERLAP_MS}
   if report.succeeded then streak = overlaps and by ~= id and math.min(1, streak) or 0 end
   if report.streak > 0 then by = (streak == 0 or by == id) and id or '' end
   redis.call('HSET', pooled, 'streak', whole(streak + report.streak), 'by', by or '', 'faultAt', report.streak > 0 and stamp or 0)

@@ -48,17 +48,17 @@ export class Outcomes {
   }
 
   /** For each beat, and when the local circuit has `opened`. Gives what should be reported now. */
-  take(rule: TripRule, opened: boolean): Pick<CountInput, 'report' | 'standsFor'> | undefined {
+  take(rule: TripRule, opened: boolean): Pick<CountInput, 'report' | 'standsFor' | 'stuck' | 'opened'> | undefined {
     const report = this.#report;
-    // Among successes, the run that a beat happens to end on is no sign of anything.
-    const stuck = opened || !this.#succeeding;
+    const stuck = !this.#succeeding;
     this.#succeeding = false;
     if (!report) return undefined;
     const newTurn = this.#clock.now() >= this.#turnEndsAt;
     if (newTurn) this.#beginTurn();
     const weight = this.#turnWeight;
     if (!newTurn && !(weight > 0 && (opened || couldTrip(report, rule, stuck)))) return undefined;
-    const keepsRun = !stuck && report.streak > 0 && !!rule.consecutiveFailures;
+    // Among successes, the run that a beat happens to end on is no sign of anything yet.
+    const keepsRun = !stuck && !opened && report.streak > 0 && !!rule.consecutiveFailures;
     this.#report = keepsRun ? none(report.streak) : undefined;
     if (weight === 0) return undefined;
     const { calls, faults, slow, streak, succeeded } = report;
@@ -71,6 +71,8 @@ export class Outcomes {
         succeeded,
       },
       standsFor: newTurn ? weight : 0,
+      stuck,
+      opened,
     };
   }
 
@@ -98,6 +100,9 @@ export class Outcomes {
 
 /** Outcomes under the thresholds cannot take a window over them, so they can wait. */
 function couldTrip({ calls, faults, slow, streak }: Report, rule: TripRule, stuck: boolean): boolean {
-  if (rule.slowCallRate && slow / calls >= rule.slowCallRate) return true;
-  return rule.consecutiveFailures ? stuck && streak > 0 : faults > 0 && faults / calls >= rule.failureRate;
+  // That is not so for a window which the successes of one turn could outlast.
+  const short = !!rule.windowCalls || rule.windowMs < 2 * TURN_MS;
+  const reaches = (count: number, rate: number): boolean => count > 0 && (short || count / calls >= rate);
+  if (rule.slowCallRate && reaches(slow, rule.slowCallRate)) return true;
+  return rule.consecutiveFailures ? stuck && streak > 0 : reaches(faults, rule.failureRate);
 }
