@@ -51,6 +51,7 @@ export class FleetRateLimit
   implements Metered
 {
   readonly waits = true;
+  readonly onlyAdmits = true;
   readonly #link: Link;
   readonly #channel: Channel;
   readonly #shared: SharedQuota;
