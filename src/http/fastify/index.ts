@@ -3,9 +3,8 @@ import type { AnyPolicy } from '../../engine/types.js';
 import { Admission, type Framework, type GuardOptions, type Refusal } from '../server/admission.js';
 import { clientSignal as nodeClientSignal } from '../server/answers.js';
 import { departureOf, type NodeRequest, type NodeResponse } from '../server/connection.js';
-import { handlingOf, keepTerms, onCall } from '../server/handling.js';
+import { keepTerms, onCall, whenHandled } from '../server/handling.js';
 import { type Problem, problemFor, retryHeaders } from '../server/problem.js';
-import type { QuotaFields } from '../server/quota-fields.js';
 
 export { type LoadShedOptions, type LoadShedPolicy, loadShed } from '../../policies/load-shed.js';
 export { type AddressKeyOptions, addressKey } from '../server/address.js';
@@ -71,17 +70,20 @@ export function guard(policy: AnyPolicy, options: FastifyGuardOptions = {}): Fas
   const { respond = refuse } = options;
   const hook = (request: FastifyRequest, reply: FastifyReply, done: (error?: Error) => void): void => {
     const left = departureOf(request.raw);
-    const serve = (fields: QuotaFields | undefined): Promise<number> => {
-      if (fields) reply.headers(fields);
-      const ended = handlingOf(request.raw, reply.raw, left, (release) => onCall(reply, 'send', release));
-      keepTerms(request.raw);
-      done();
-      return ended;
-    };
-    admission
-      .run(request, { left, begun: () => reply.raw.headersSent }, serve)
-      .then((refusal) => refusal && !reply.sent && respond(refusal, request, reply))
-      .catch(done);
+    admission.admit({
+      request,
+      left,
+      begun: () => reply.raw.headersSent,
+      serve(fields, ending) {
+        if (fields) reply.headers(fields);
+        if (ending.awaited)
+          whenHandled(request.raw, reply.raw, left, ending, (release) => onCall(reply, 'send', release));
+        keepTerms(request.raw);
+        done();
+      },
+      turnAway: (refusal) => refusal && !reply.sent && respond(refusal, request, reply),
+      fail: done as (error: unknown) => void,
+    });
   };
   return hook as FastifyHook;
 }

@@ -6,7 +6,7 @@ import { Admission, type GuardOptions, type Refusal } from '../server/admission.
 import { type Problem, problemFor, retryHeaders } from '../server/problem.js';
 import type { QuotaFields } from '../server/quota-fields.js';
 import { termsOf } from '../server/request-terms.js';
-import { departure, hono, visitOf } from './runtimes.js';
+import { departure, followerOf, hono } from './runtimes.js';
 
 export { type LoadShedOptions, type LoadShedPolicy, loadShed } from '../../policies/load-shed.js';
 export { type AddressKeyOptions, addressKey } from '../server/address.js';
@@ -69,25 +69,29 @@ export function guard<E extends Env = Env>(policy: AnyPolicy, options: HonoGuard
   const { respond = refuse } = options;
   return (context, next) =>
     new Promise<Response | undefined>((resolve, reject) => {
-      const { left, answered } = visitOf(context);
-      let served = false;
+      const { left, answered } = followerOf(context);
       let begun = false;
-      const serve = async (fields: QuotaFields | undefined): Promise<number> => {
-        served = true;
-        const handled = next().then(() => {
-          begun = true;
-          if (fields) addFields(context, fields);
-          return answered();
-        });
-        handled.then(() => resolve(undefined), reject);
-        return (await handled).ended;
-      };
-      admission
-        .run(context, { left, begun: () => begun }, serve)
-        .then(async (refusal) => {
-          // Hono wants a response even for a client that has left the queue.
-          if (!served) resolve(refusal ? await respond(refusal, context) : new Response(null, { status: CLIENT_LEFT }));
-        })
-        .catch(reject);
+      admission.admit({
+        request: context,
+        left,
+        begun: () => begun,
+        async serve(fields, ending) {
+          try {
+            await next();
+            begun = true;
+            if (fields) addFields(context, fields);
+            const readied = answered(ending);
+            if (readied) await readied;
+            resolve(undefined);
+          } catch (error) {
+            ending.fail(error);
+            reject(error);
+          }
+        },
+        // Hono wants a response even for a client that has left the queue.
+        turnAway: (refusal) =>
+          resolve(refusal ? respond(refusal, context) : new Response(null, { status: CLIENT_LEFT })),
+        fail: reject,
+      });
     });
 }

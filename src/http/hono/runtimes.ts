@@ -4,6 +4,7 @@ import { ignore, onWorkerd } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 import type { Framework } from '../server/admission.js';
 import { departureOf, type NodeRequest, type NodeResponse, whenOver } from '../server/connection.js';
+import type { Ending } from '../server/stay.js';
 
 /** What @hono/node-server, `Deno.serve` and `Bun.serve` put in `env`. */
 interface Bindings {
@@ -76,22 +77,25 @@ async function followBody(context: Exchange, left: AbortSignal): Promise<{ read?
   return { read };
 }
 
-/** A request, as far as a guard follows it. */
-export interface Visit {
+/** Follows a request for a guard. */
+export interface Follower {
   /** Aborts if the client leaves. */
   readonly left: AbortSignal;
-  /** Readies the handler's response. `ended` gives its status once it has been sent, or the client is gone. */
-  answered(): Promise<{ ended: Promise<number> }>;
+  /** Readies the handler's response, and tells its status once it has been sent or the client is gone. */
+  answered(ending: Ending): Promise<void> | undefined;
 }
 
-function visitOnNode(incoming: NodeRequest, outgoing: NodeResponse): Visit {
+function followOnNode(incoming: NodeRequest, outgoing: NodeResponse): Follower {
   const left = departureOf(incoming);
-  const ended = (): Promise<number> =>
-    new Promise((resolve) => whenOver(outgoing, left, () => resolve(outgoing.statusCode)));
-  return { left, answered: async () => ({ ended: ended() }) };
+  return {
+    left,
+    answered(ending): undefined {
+      if (ending.awaited) whenOver(outgoing, left, () => ending.end(outgoing.statusCode));
+    },
+  };
 }
 
-function visitElsewhere(context: Exchange, completed: unknown): Visit {
+function followElsewhere(context: Exchange, completed: unknown): Follower {
   const { signal } = context.req.raw;
   const departure = new AbortController();
   let aborted = (): void => departure.abort(signal.reason);
@@ -99,7 +103,8 @@ function visitElsewhere(context: Exchange, completed: unknown): Visit {
   const watch = signal.aborted ? undefined : onAbort(signal, () => aborted());
   return {
     left: departure.signal,
-    async answered() {
+    async answered(ending) {
+      if (!ending.awaited) return watch?.cancel();
       const { status } = context.res;
       const sent = completed instanceof Promise ? completed.catch(ignore) : (await followBody(context, signal)).read;
       const ended = new Promise<void>((resolve) => {
@@ -108,12 +113,12 @@ function visitElsewhere(context: Exchange, completed: unknown): Visit {
         if (sent && !signal.aborted) sent.then(() => resolve());
         else resolve();
       });
-      return { ended: ended.then(() => watch?.cancel()).then(() => status) };
+      ended.then(() => watch?.cancel()).then(() => ending.end(status));
     },
   };
 }
 
-export function visitOf(context: Exchange): Visit {
+export function followerOf(context: Exchange): Follower {
   const { incoming, outgoing, completed } = bindingsOf(context);
-  return incoming?.socket && outgoing ? visitOnNode(incoming, outgoing) : visitElsewhere(context, completed);
+  return incoming?.socket && outgoing ? followOnNode(incoming, outgoing) : followElsewhere(context, completed);
 }

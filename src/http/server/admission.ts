@@ -1,24 +1,26 @@
 // What the guards of all frameworks share. It uses web standards only, since Hono runs everywhere.
 
 import { asPolicy, type BasePolicy } from '../../engine/base-policy.js';
-import { useAmbient, within } from '../../engine/caller.js';
-import { WorkContext } from '../../engine/context.js';
+import { useAmbient } from '../../engine/caller.js';
 import type { Traits } from '../../engine/description.js';
 import { RATE_LIMIT, type SeawallError, TIMEOUT } from '../../engine/errors.js';
-import { clockOf } from '../../engine/layer.js';
+import { clockOf, type Route } from '../../engine/layer.js';
 import { check, checkOptions, decide } from '../../engine/options.js';
-import { codeOf, failure, isRefusal } from '../../engine/result.js';
+import { codeOf, failure, isRefusal, type Result } from '../../engine/result.js';
 import { callback, either, flag, span, wait } from '../../engine/rules.js';
 import type { Clock } from '../../engine/runtime/clock.js';
-import { flatten, traitsOf } from '../../engine/single-policy.js';
-import type { AnyPolicy, Context, Priority } from '../../engine/types.js';
+import { isThenable } from '../../engine/runtime/host.js';
+import { flatten, type Member, traitsOf } from '../../engine/single-policy.js';
+import type { AnyPolicy, Priority } from '../../engine/types.js';
 import { WorkTime } from '../../policies/bulkhead/work-time.js';
 import { type Standing, standingsOf } from '../../policies/rate-limit/quota.js';
 import { readTerms, sendsTerms } from '../propagation.js';
 import { addressKey } from './address.js';
+import { Attached } from './attached.js';
 import { problemOf, retryAfterMsOf } from './problem.js';
 import { type QuotaFields, quotaFields } from './quota-fields.js';
 import { type Course, RequestTerms, termsOf } from './request-terms.js';
+import { type Ending, type Host, Stay, type Visit } from './stay.js';
 
 /** The options that a guard takes in every framework. */
 export interface GuardOptions<Request> {
@@ -60,6 +62,13 @@ export interface Refusal {
   readonly body: string;
 }
 
+/** A request, and the ways to go on with it. */
+export interface Arrival<Request> extends Visit {
+  readonly request: Request;
+  /** Without a refusal, the client has left. If it throws or rejects, `fail` follows. */
+  turnAway(refusal: Refusal | undefined): unknown;
+}
+
 /** A policy of which nothing is known is let in, and kept from running a handler twice or from answering. */
 function whyUnfit({ unknown, repeats, answers, deadlineMs }: Traits): string | false {
   if (repeats) return !unknown && 'would run a handler twice';
@@ -69,17 +78,14 @@ function whyUnfit({ unknown, repeats, answers, deadlineMs }: Traits): string | f
   );
 }
 
-const refusalOf = (error: SeawallError, terms: RequestTerms | undefined, fields: QuotaFields | undefined): Refusal => ({
-  error,
-  ...problemOf(
-    error.code === RATE_LIMIT ? 429 : error.code === TIMEOUT ? 504 : 503,
-    retryAfterMsOf(error, terms),
-    fields,
-  ),
-});
+function refusalOf(error: SeawallError, terms: RequestTerms | undefined, fields: QuotaFields | undefined): Refusal {
+  const status = error.code === RATE_LIMIT ? 429 : error.code === TIMEOUT ? 504 : 503;
+  const { headers, body } = problemOf(status, retryAfterMsOf(error, terms), fields);
+  return { error, status, headers, body };
+}
 
 /** By request, so that a later guard's fields list the limits of an earlier one too. */
-const standingsSoFar = new WeakMap<object, readonly Standing[]>();
+const standingsSoFar = new Attached<readonly Standing[]>('seawall.standings');
 
 const rules = {
   partition: callback,
@@ -91,12 +97,15 @@ const rules = {
   respond: callback,
 };
 
-export class Admission<Request> {
+export class Admission<Request> implements Host<Arrival<Request>> {
   readonly #policy: BasePolicy;
   readonly #options: GuardOptions<Request>;
   readonly #framework: Framework<Request>;
   readonly #clock: Clock;
   readonly #work = new WorkTime();
+  /** The policy's members, which a wrap lists anew each time, for as long as it has this route. */
+  #members: readonly Member[] = [];
+  #route: Route | undefined;
 
   /** @throws {TypeError} If the policy is not one that only admits or refuses. */
   constructor(policy: AnyPolicy, options: GuardOptions<Request>, framework: Framework<Request>) {
@@ -112,49 +121,89 @@ export class Admission<Request> {
     }
   }
 
-  /**
-   * Calls `handle` if the request is admitted, and holds its slots until that gives the response's status.
-   * Gives the refusal if it is not, and nothing if it was served or the client has left.
-   */
-  async run(
-    request: Request,
-    course: Course,
-    handle: (fields: QuotaFields | undefined) => Promise<number>,
-  ): Promise<Refusal | undefined> {
-    let partition: string | undefined;
-    const serve = (): Promise<number> => handle(this.#fieldsFor(request, partition));
-    let served: Promise<void> | undefined;
+  /** Serves the request if the policy admits it, and holds its slots until the handler is done. Else it turns it away. */
+  admit(visit: Arrival<Request>): void {
+    const { request } = visit;
     let terms: RequestTerms | undefined;
-    const once = (context: Context): Promise<void> => {
-      // Nothing can stop the handler, so its slots must not count as abandoned.
-      WorkContext.liftDeadline(context);
-      // A policy of the user's own may ask again.
-      served ??= (terms ? this.#serveUnder(terms, serve) : serve()).then((status) => {
-        if (status >= 500 && terms?.rushed) WorkContext.excuse(context);
-        else if (status >= 500) throw new Error(`The handler answered ${status}`);
-      });
-      return served;
-    };
+    let stay: Stay<Arrival<Request>>;
     try {
-      terms = this.#termsFor(request, course);
-      partition = this.#partitionOf(request);
-      await this.#policy.execute(once, {
-        signal: course.left,
+      terms = this.#termsFor(request, visit);
+      stay = new Stay(this, visit, terms, {
+        signal: visit.left,
         // A handler that began any later would only work for a client who has left.
         timeoutMs: terms && this.#work.waitMs(terms.remainingMs, 0.5),
-        partition,
+        partition: this.#partitionOf(request),
         priority: terms?.priority,
         cost: this.#options.cost?.(request),
       });
-      if (!served) throw new TypeError(`guard: "${this.#policy.name}" neither admitted nor refused the request`);
     } catch (error) {
-      if (served) return undefined;
-      terms?.end();
-      if (course.left.aborted) return undefined;
-      if (!isRefusal(failure(error)) && codeOf(failure(error)) !== TIMEOUT) throw error;
-      return refusalOf(error as SeawallError, terms, this.#fieldsFor(request, partition, error as SeawallError));
+      this.notServed(visit, failure(error), terms, undefined);
+      return;
     }
-    return undefined;
+    stay.start(this.#policy.route);
+  }
+
+  /**
+   * As `admit`, for a handler that gives a promise of the response's status. Gives the refusal if there is one, and
+   * nothing once the request has been served or the client has left.
+   */
+  run(
+    request: Request,
+    { left, begun }: Course,
+    handle: (fields: QuotaFields | undefined) => Promise<number>,
+  ): Promise<Refusal | undefined> {
+    return new Promise((resolve, reject) => {
+      const serve = async (fields: QuotaFields | undefined, ending: Ending): Promise<void> => {
+        try {
+          ending.end(await handle(fields));
+        } catch (error) {
+          ending.fail(error);
+        }
+        resolve(undefined);
+      };
+      this.admit({ request, left, begun, serve, turnAway: resolve, fail: reject });
+    });
+  }
+
+  notServed(
+    visit: Arrival<Request>,
+    result: Result,
+    terms: RequestTerms | undefined,
+    partition: string | undefined,
+  ): void {
+    terms?.end();
+    try {
+      if (visit.left.aborted) visit.turnAway(undefined);
+      else if (result.ok) throw new TypeError(`guard: "${this.#policy.name}" neither admitted nor refused the request`);
+      else if (!isRefusal(result) && codeOf(result) !== TIMEOUT) throw result.error;
+      else {
+        const error = result.error as SeawallError;
+        const answered = visit.turnAway(refusalOf(error, terms, this.fieldsFor(visit, partition, error)));
+        if (isThenable(answered)) answered.then(undefined, visit.fail);
+      }
+    } catch (error) {
+      visit.fail(error);
+    }
+  }
+
+  took(ms: number): void {
+    this.#work.took(ms);
+  }
+
+  fieldsFor(
+    { request }: Arrival<Request>,
+    partition: string | undefined,
+    refusal?: SeawallError,
+  ): QuotaFields | undefined {
+    if (this.#options.rateLimitHeaders === false) return undefined;
+    const { route } = this.#policy;
+    if (route !== this.#route) [this.#route, this.#members] = [route, this.#policy.members];
+    const own = standingsOf(this.#members, partition);
+    if (own.length === 0) return undefined;
+    const key = this.#framework.keyOf(request);
+    const all = standingsSoFar.get(key)?.concat(own) ?? own;
+    standingsSoFar.set(key, all);
+    return quotaFields(all, refusal?.code === RATE_LIMIT ? refusal.retryAfterMs : undefined);
   }
 
   /** Time can only get shorter, whoever gives it. A priority comes from a trusted client, this guard or an earlier one. */
@@ -177,27 +226,6 @@ export class Admission<Request> {
     });
     termsOf.set(key, terms);
     return terms;
-  }
-
-  async #serveUnder(terms: RequestTerms, serve: () => Promise<number>): Promise<number> {
-    const startedAt = this.#clock.now();
-    try {
-      const status = await (terms.spreads ? within(terms, serve) : serve());
-      if (status < 500) this.#work.took(this.#clock.now() - startedAt);
-      return status;
-    } finally {
-      terms.end();
-    }
-  }
-
-  #fieldsFor(request: Request, partition: string | undefined, refusal?: SeawallError): QuotaFields | undefined {
-    if (this.#options.rateLimitHeaders === false) return undefined;
-    const own = standingsOf(this.#policy.members, partition);
-    if (own.length === 0) return undefined;
-    const key = this.#framework.keyOf(request);
-    const all = standingsSoFar.get(key)?.concat(own) ?? own;
-    standingsSoFar.set(key, all);
-    return quotaFields(all, refusal?.code === RATE_LIMIT ? refusal.retryAfterMs : undefined);
   }
 
   /** Only what is known to be the client's address is rewritten: a tenant's name may look like one. */

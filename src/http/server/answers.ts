@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { warn } from '../../engine/listeners.js';
+import { combine } from '../../engine/options.js';
 import { ignore } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 import { departureOf, type NodeRequest, type NodeResponse, streamOf } from './connection.js';
@@ -21,9 +22,11 @@ export function clientSignal(request: NodeRequest): AbortSignal {
   return termsOf.get(request)?.signal ?? departureOf(request);
 }
 
+const CONTENT_HEADERS = ['type', 'length', 'encoding', 'range', 'disposition'].map((name) => `content-${name}`);
+
 /** A handler may have set headers for the answer that it meant to give. */
 function clearContentHeaders(response: NodeResponse): void {
-  for (const name of ['type', 'length', 'encoding', 'range', 'disposition']) response.removeHeader(`content-${name}`);
+  for (const name of CONTENT_HEADERS) response.removeHeader(name);
 }
 
 /** Ends a response that has begun, so that the client cannot take it for a whole one. */
@@ -38,7 +41,7 @@ function cutOff(response: NodeResponse): void {
 
 export function sendProblem(response: NodeResponse, { status, headers, body }: Problem): void {
   clearContentHeaders(response);
-  (response as ServerResponse).writeHead(status, { ...headers, 'content-length': body.length }).end(body);
+  (response as ServerResponse).writeHead(status, combine(headers, { 'content-length': body.length })).end(body);
 }
 
 /** For an error that nothing else will answer. */

@@ -3,6 +3,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse, ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
+import { ignore } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 
 export type NodeRequest = IncomingMessage | Http2ServerRequest;
@@ -44,6 +45,8 @@ export function departureOf(request: NodeRequest): AbortSignal {
     // First, to see the response as it was. Serverless adapters have a stand-in without events.
     else request.socket.prependListener?.('close', abort);
     signal = controller.signal;
+    // While anybody waits, the signal keeps its listener. Adding one for each request would cost more than a policy.
+    if (!signal.aborted) onAbort(signal, ignore);
     departures.set(carrier, signal);
   }
   return signal;
@@ -51,15 +54,19 @@ export function departureOf(request: NodeRequest): AbortSignal {
 
 /** Calls back once, when the response has been sent whole or its connection is gone. */
 export function whenOver(response: NodeResponse, left: AbortSignal, callback: () => void): void {
+  // A stand-in, as under Fastify's `inject`, has no connection to close.
+  const isStandIn = !(response.req?.socket as HttpSocket | undefined)?.server;
+  let over = false;
   const end = (): void => {
+    if (over) return;
+    over = true;
     watch?.cancel();
-    response.off('finish', end).off('close', end);
+    if (isStandIn) response.off('close', end);
     callback();
   };
   const watch = left.aborted ? undefined : onAbort(left, end);
   response.on('finish', end);
-  // A stand-in, as under Fastify's `inject`, has no connection to close.
-  if (!(response.req?.socket as HttpSocket | undefined)?.server) response.on('close', end);
+  if (isStandIn) response.on('close', end);
   // Something else, such as a server's own time limit, may have answered while the request was queued.
   if (left.aborted || response.writableFinished) end();
 }

@@ -5,8 +5,8 @@ import type { AnyPolicy } from '../../engine/types.js';
 import { Admission, type Framework, type GuardOptions, type Refusal } from './admission.js';
 import { sendFailure, sendProblem } from './answers.js';
 import { departureOf, type NodeRequest, type NodeResponse } from './connection.js';
-import { handlingOf, keepTerms } from './handling.js';
-import { type QuotaFields, setFields } from './quota-fields.js';
+import { keepTerms, whenHandled } from './handling.js';
+import { setFields } from './quota-fields.js';
 
 /** The options of `guard` for node:http and Express. */
 export interface NodeGuardOptions<Request = IncomingMessage, Response = ServerResponse> extends GuardOptions<Request> {
@@ -31,6 +31,16 @@ const node: Framework<NodeRequest & { ip?: unknown }> = {
 
 const refuse = (refusal: Refusal, _: NodeRequest, response: NodeResponse): void => sendProblem(response, refusal);
 
+async function passOn(error: unknown, response: NodeResponse, next: (error?: unknown) => unknown): Promise<void> {
+  try {
+    // A `next` that takes no error is the handler itself, and calling it would let the request through.
+    if (next.length === 0) throw error;
+    await next(error);
+  } catch (unanswered) {
+    sendFailure(response, unanswered);
+  }
+}
+
 /**
  * Middleware for node:http and Express that lets a request through only if the policy admits it. A rate limit answers
  * 429 and the others 503. Slots are held until the handler has answered, even if the client has left; a 5xx is a
@@ -52,28 +62,33 @@ export function guard(
   const { respond = refuse } = options;
   return (request, response, next) => {
     const left = departureOf(request);
-    const serve = (fields: QuotaFields | undefined): Promise<number> => {
-      if (fields) setFields(response, fields);
-      let release: (() => void) | undefined;
-      const ended = handlingOf(request, response, left, (done) => {
-        release = done;
-      });
-      keepTerms(request);
-      const fail = (error: unknown): void => sendFailure(response, error);
-      try {
-        const returned = response.writableEnded ? undefined : next();
-        // One that returns after its client has left has given up. One that returned before has work elsewhere.
-        if (isThenable(returned)) returned.then(() => release?.(), fail);
-      } catch (error) {
-        fail(error);
-      }
-      return ended;
-    };
-    admission
-      .run(request, { left, begun: () => response.headersSent }, serve)
-      .then((refusal) => refusal && !response.headersSent && respond(refusal, request, response))
-      // A `next` that takes no error is the handler itself, and calling it would let the request through.
-      .catch((error: unknown) => (next.length > 0 ? next(error) : sendFailure(response, error)))
-      .catch((error: unknown) => sendFailure(response, error));
+    admission.admit({
+      request,
+      left,
+      begun: () => response.headersSent,
+      serve(fields, ending) {
+        let release: (() => void) | undefined;
+        if (fields) setFields(response, fields);
+        if (ending.awaited) {
+          whenHandled(request, response, left, ending, (done) => {
+            release = done;
+          });
+        }
+        keepTerms(request);
+        try {
+          const returned = response.writableEnded ? undefined : next();
+          // One that returns after its client has left has given up. One that returned before has work elsewhere.
+          if (isThenable(returned))
+            returned.then(
+              () => release?.(),
+              (error) => sendFailure(response, error),
+            );
+        } catch (error) {
+          sendFailure(response, error);
+        }
+      },
+      turnAway: (refusal) => refusal && !response.headersSent && respond(refusal, request, response),
+      fail: (error) => void passOn(error, response, next),
+    });
   };
 }

@@ -4,6 +4,7 @@ import type { ServerResponse } from 'node:http';
 import { within } from '../../engine/caller.js';
 import { type HttpSocket, type NodeRequest, type NodeResponse, streamOf, whenOver } from './connection.js';
 import { termsOf } from './request-terms.js';
+import type { Ending } from './stay.js';
 
 /** The requests whose handlers have asked for the client's signal. */
 export const signalled = new WeakSet<NodeRequest>();
@@ -40,30 +41,29 @@ export function keepTerms(request: NodeRequest): void {
 }
 
 /**
- * Gives the response's status once it has been sent whole. If the client leaves, it waits until the handler answers
- * all the same or gives up; `orphaned` is then called, to watch for further signs of that. It may never settle, and a
+ * Tells the response's status once it has been sent whole. If the client leaves, it waits until the handler answers
+ * all the same or gives up; `orphaned` is then called, to watch for further signs of that. It may never tell, and a
  * policy's `reclaimMs` then frees the slot.
  */
-export function handlingOf(
+export function whenHandled(
   request: NodeRequest,
   response: NodeResponse,
   left: AbortSignal,
+  ending: Pick<Ending, 'end'>,
   orphaned: (done: () => void) => void,
-): Promise<number> {
-  return new Promise((resolve) => {
-    const done = (): void => resolve(response.statusCode);
-    const before = closeListeners(request, response);
+): void {
+  const before = closeListeners(request, response);
+  whenOver(response, left, () => {
+    const done = (): void => ending.end(response.statusCode);
+    if (response.writableEnded) return done();
     // A stream that is told of the close, as a pipe or an event source is, stops without ending its response.
-    const stops = (): boolean =>
-      response.headersSent && (signalled.has(request) || closeListeners(request, response) > before);
-    whenOver(response, left, () => {
-      if (response.writableEnded || stops() || hungUp(request, response)) return done();
-      // Without a connection a response has no events.
-      onCall(response, 'end', done);
-      // From version 24 Node itself destroys a pipelined response with this code.
-      onCall(response, 'destroy', (error) => Object(error).code === 'ECONNRESET' || done());
-      response.once('pipe', done);
-      orphaned(done);
-    });
+    const stops = response.headersSent && (signalled.has(request) || closeListeners(request, response) > before);
+    if (stops || hungUp(request, response)) return done();
+    // Without a connection a response has no events.
+    onCall(response, 'end', done);
+    // From version 24 Node itself destroys a pipelined response with this code.
+    onCall(response, 'destroy', (error) => Object(error).code === 'ECONNRESET' || done());
+    response.once('pipe', done);
+    orphaned(done);
   });
 }

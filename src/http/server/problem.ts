@@ -18,14 +18,12 @@ export function problemOf<Status extends keyof typeof TITLES>(
   retryAfterMs?: number,
   more?: Problem['headers'],
 ): Problem<Status> {
-  const headers = {
-    'content-type': 'application/problem+json',
-    ...((status === 429 || status === 503) &&
-      retryAfterMs && { 'retry-after': String(Math.ceil(retryAfterMs / 1_000)) }),
-    'cache-control': 'no-store',
-    ...more,
-  };
-  return { status, headers, body: JSON.stringify({ type: 'about:blank', title: TITLES[status], status }) };
+  const headers: Record<string, string> = { 'content-type': 'application/problem+json' };
+  if ((status === 429 || status === 503) && retryAfterMs)
+    headers['retry-after'] = String(Math.ceil(retryAfterMs / 1_000));
+  headers['cache-control'] = 'no-store';
+  const body = `{"type":"about:blank","title":"${TITLES[status]}","status":${status}}`;
+  return { status, headers: Object.assign(headers, more), body };
 }
 
 /** Passed on as a 502, a 404 would look like something to retry. */

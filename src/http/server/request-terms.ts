@@ -5,6 +5,7 @@ import type { Clock, Timer } from '../../engine/runtime/clock.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 import type { Priority } from '../../engine/types.js';
 import type { Terms } from '../propagation.js';
+import { Attached } from './attached.js';
 
 /** A request, as far as its terms follow it. */
 export interface Course {
@@ -26,7 +27,7 @@ export interface Given extends Terms {
 const MAX_ANSWER_MS = 250;
 
 /** By request, for those that a guard gave any. */
-export const termsOf = new WeakMap<object, RequestTerms>();
+export const termsOf = new Attached<RequestTerms>('seawall.terms');
 
 /** The deadline and priority of one request, which the calls of its handler inherit. */
 export class RequestTerms implements Caller {
@@ -34,7 +35,7 @@ export class RequestTerms implements Caller {
   readonly spreads: boolean;
   readonly paced: boolean;
   readonly answerMs: number;
-  readonly #clock: Clock;
+  readonly clock: Clock;
   readonly #begun: () => boolean;
   readonly byClient: boolean;
   readonly #dueAt: number;
@@ -48,7 +49,7 @@ export class RequestTerms implements Caller {
     this.spreads = spreads;
     this.paced = paced;
     this.answerMs = paced ? Math.min(MAX_ANSWER_MS, remainingMs / 20) : 0;
-    this.#clock = clock;
+    this.clock = clock;
     this.#begun = begun;
     this.byClient = byClient;
     this.#dueAt = clock.now() + remainingMs;
@@ -57,7 +58,7 @@ export class RequestTerms implements Caller {
 
   /** The deadline is for the start of the response, so that a stream can go on. */
   get remainingMs(): number {
-    return this.#over || this.#begun() ? Infinity : Math.max(0, this.#dueAt - this.#clock.now());
+    return this.#over || this.#begun() ? Infinity : Math.max(0, this.#dueAt - this.clock.now());
   }
 
   get answering(): boolean {
@@ -66,7 +67,7 @@ export class RequestTerms implements Caller {
 
   /** Whether a time that the client chose has run out. */
   get rushed(): boolean {
-    return this.byClient && isDue(this.#dueAt - this.#clock.now());
+    return this.byClient && isDue(this.#dueAt - this.clock.now());
   }
 
   get priority(): Priority | undefined {
@@ -92,7 +93,7 @@ export class RequestTerms implements Caller {
     };
     mark(controller.signal, this);
     if (remainingMs === 0) expire();
-    this.#watches = [onAbort(left, () => controller.abort(left.reason)), this.#clock.setTimer(remainingMs, expire)];
+    this.#watches = [onAbort(left, () => controller.abort(left.reason)), this.clock.setTimer(remainingMs, expire)];
     return controller.signal;
   }
 }

@@ -9,7 +9,7 @@ import { Reflector } from '@nestjs/core';
 import type { AnyPolicy } from '../../engine/types.js';
 import { Admission, type Framework, type GuardOptions } from '../../http/server/admission.js';
 import { departureOf } from '../../http/server/connection.js';
-import { handlingOf, keepTerms, onCall } from '../../http/server/handling.js';
+import { keepTerms, onCall, whenHandled } from '../../http/server/handling.js';
 import { type QuotaFields, setFields } from '../../http/server/quota-fields.js';
 import { exchangeOf, type NestRequest, nodeRequestOf } from './exchange.js';
 import { RefusedException } from './filter.js';
@@ -49,10 +49,12 @@ function admit<Request>(admission: Admission<Request>, context: ExecutionContext
       served = true;
       if (fields) setFields(response, fields);
       const handler = handlerOf(request);
-      const over = handlingOf(request, response, left, (release) => {
-        if (reply) onCall(reply, 'send', release);
-        handler.whenDone(release);
-      });
+      const over = new Promise<number>((end) =>
+        whenHandled(request, response, left, { end }, (release) => {
+          if (reply) onCall(reply, 'send', release);
+          handler.whenDone(release);
+        }),
+      );
       keepTerms(request);
       // Something else may have answered while it was queued.
       if (response.writableEnded) reject(unwanted());
