@@ -8,10 +8,10 @@ import { median, report } from './report.mjs';
 const TARGET = 1.05;
 const CONNECTIONS = 20;
 /** The cases take short turns, in a random order. Several turns make a block, so that it has its share of collections. */
-const [BLOCKS, TURNS] = [9, 8];
+const [BLOCKS, TURNS] = [7, 8];
 /** For one turn. Express takes several times as long for each. */
 const REQUESTS = { 'node:http': 300, Express: 120, Fastify: 300, Hono: 300 };
-const WARM_UP_BLOCKS = 2;
+const WARM_UP_BLOCKS = 5;
 const PEERS = { Express: 'express-rate-limit', Fastify: '@fastify/rate-limit' };
 const GUARDS = [
   'loadShed',
@@ -62,7 +62,13 @@ async function measure(framework, names) {
 
 for (const framework of chosen(Object.keys(REQUESTS))) {
   const peer = PEERS[framework];
-  const cases = [...GUARDS, 'its headers alone', 'refusal', ...(peer ? ['peer', "peer's refusal"] : [])];
+  const cases = [
+    ...GUARDS,
+    'empty middleware',
+    'its headers alone',
+    'refusal',
+    ...(peer ? ['peer', "peer's refusal"] : []),
+  ];
   const [none, ...others] = await measure(framework, ['none', ...chosen(cases), 'no guard again, to show the noise']);
   const labels = { peer, "peer's refusal": `${peer}'s refusal`, 'its headers alone': 'no guard, but the two headers' };
   report(

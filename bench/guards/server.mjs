@@ -30,19 +30,19 @@ const ours = async (entry, name) => GUARDS[name] && (await import(entry)).guard(
 const PEER_LIMITS = { peer: 1e9, "peer's refusal": 1 };
 
 /** What a rate limit's guard sends, set by hand: no guard that tells clients their quota can cost less. */
-const BY_HAND = 'its headers alone';
 const HEADERS = [
   ['ratelimit-policy', '"default";q=1000000000;w=60'],
   ['ratelimit', '"default";r=999999999;t=60;a=999999999;w=60'],
 ];
-const setHeaders = (_, response, next) => {
-  for (const [header, value] of HEADERS) response.setHeader(header, value);
+const BY_HAND = { 'empty middleware': [], 'its headers alone': HEADERS };
+const setHeaders = (headers) => (_, response, next) => {
+  for (const [header, value] of headers) response.setHeader(header, value);
   next();
 };
 
 const SERVERS = {
   async 'node:http'(name) {
-    const admit = name === BY_HAND ? setHeaders : await ours('seawall/server', name);
+    const admit = BY_HAND[name] ? setHeaders(BY_HAND[name]) : await ours('seawall/server', name);
     const answer = (response) => response.setHeader('content-type', 'application/json').end(JSON.stringify(BODY));
     return createServer((request, response) =>
       admit ? admit(request, response, () => answer(response)) : answer(response),
@@ -52,7 +52,7 @@ const SERVERS = {
     const app = (await import('express')).default();
     const options = { limit: PEER_LIMITS[name], windowMs: 60 * MINUTE, keyGenerator: clientOf };
     const peer = PEER_LIMITS[name] && (await import('express-rate-limit')).rateLimit(options);
-    const admit = peer ?? (name === BY_HAND ? setHeaders : await ours('seawall/server', name));
+    const admit = peer ?? (BY_HAND[name] ? setHeaders(BY_HAND[name]) : await ours('seawall/server', name));
     if (admit) app.use(admit);
     return createServer(app.get('/', (_, response) => response.json(BODY)));
   },
@@ -61,10 +61,10 @@ const SERVERS = {
     const options = { max: PEER_LIMITS[name], timeWindow: 60 * MINUTE, keyGenerator: clientOf };
     if (PEER_LIMITS[name]) await app.register(import('@fastify/rate-limit'), options);
     const byHand = (_, reply, done) => {
-      for (const [header, value] of HEADERS) reply.header(header, value);
+      for (const [header, value] of BY_HAND[name]) reply.header(header, value);
       done();
     };
-    const admit = name === BY_HAND ? byHand : await ours('seawall/fastify', name);
+    const admit = BY_HAND[name] ? byHand : await ours('seawall/fastify', name);
     if (admit) app.addHook('onRequest', admit);
     await app.get('/', async () => BODY).ready();
     return app.server;
@@ -72,10 +72,10 @@ const SERVERS = {
   async Hono(name) {
     const app = new (await import('hono')).Hono();
     const byHand = (context, next) => {
-      for (const [header, value] of HEADERS) context.header(header, value);
+      for (const [header, value] of BY_HAND[name]) context.header(header, value);
       return next();
     };
-    const admit = name === BY_HAND ? byHand : await ours('seawall/hono', name);
+    const admit = BY_HAND[name] ? byHand : await ours('seawall/hono', name);
     if (admit) app.use(admit);
     app.get('/', (context) => context.json(BODY));
     return (await import('@hono/node-server')).createAdaptorServer({ fetch: app.fetch });

@@ -17,6 +17,16 @@ function policyOf({ rate, perMs }: Limit): string {
   return `q=${integer((rate * window * 1_000) / perMs)};w=${window}`;
 }
 
+/** The item that was written last. It is nearly always asked for again, and a text that was sent before is quicker to send. */
+let last = { name: '', rate: 0, perMs: 0, item: '' };
+
+function policyItem(name: string, limit: Limit): string {
+  const { rate, perMs } = limit;
+  if (name !== last.name || rate !== last.rate || perMs !== last.perMs)
+    last = { name, rate, perMs, item: `"${name}";${policyOf(limit)}` };
+  return last.item;
+}
+
 /**
  * A limit goes by its name in `also`, or else by "default": a policy's own name may have been made from a partition's.
  * `retryAfterMs` is a refusal's, before which the window of an empty limit should end.
@@ -30,12 +40,12 @@ export function quotaFields(standings: readonly Standing[], retryAfterMs = Infin
     const base = limit.name ?? 'default';
     let name = base;
     for (let copy = 2; names.includes(name); copy++) name = `${base}-${copy}`;
-    const item = `${names.push(name) > 1 ? ', ' : ''}"${name}"`;
+    const comma = names.push(name) > 1 ? ', ' : '';
     const available = integer(tokens);
     const window = seconds(Math.min(moreInMs > 0 ? moreInMs : limit.perMs, tokens > 0 ? Infinity : retryAfterMs));
-    policy += `${item};${policyOf(limit)}`;
+    policy += comma + policyItem(name, limit);
     // Draft 10 says r and t, and draft 12 a and w. Each kind of client takes the other pair for a comment.
-    service += `${item};r=${available};t=${window};a=${available};w=${window}`;
+    service += `${comma}"${name}";r=${available};t=${window};a=${available};w=${window}`;
   }
   return policy ? { 'ratelimit-policy': policy, ratelimit: service } : undefined;
 }
