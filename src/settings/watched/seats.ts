@@ -1,7 +1,9 @@
 // Which member of a watched policy a setting means.
 
+import type { Listener } from '../../engine/base-policy.js';
 import { Observer } from '../../engine/observer.js';
 import { type Member, traitsOf } from '../../engine/single-policy.js';
+import type { Unsubscribe } from '../../engine/types.js';
 import { fold } from '../names.js';
 import { isData } from '../read.js';
 import { SECTIONS, SHORTHANDS } from './sections.js';
@@ -14,6 +16,11 @@ export class Bypass extends Observer {
   constructor(member: Member) {
     super(member.name, member.clock);
     this.bypassed = member;
+  }
+
+  /** Whoever listens to a wrap meanwhile must hear the member once it is on again. */
+  override on(listener?: Listener): Unsubscribe {
+    return this.bypassed.on(listener as Listener);
   }
 }
 
@@ -35,6 +42,7 @@ export class Seats {
   /** Those that are not inside another. */
   readonly outer: readonly Seat[];
   readonly all: Seat[] = [];
+  #unseen = '';
 
   constructor(members: readonly Member[]) {
     this.outer = tunablesOf(members).map((member) => this.#seat(member));
@@ -54,7 +62,7 @@ export class Seats {
     if (![...SECTIONS.values()].includes(section)) return 'only a command has that setting';
     const all = this.#having(section);
     const [seat, rival] = all.filter((each) => key === undefined || fold(each.key) === fold(key));
-    if (all.length === 0) return `it has no ${section}`;
+    if (all.length === 0) return `it has no ${section}${this.#unseen}`;
     if (!seat) return `it has no ${section} named ${key}, only ${all.map((each) => each.key).join(' and ')}`;
     if (rival) return `it has more than one ${section}; set ${all.map((each) => this.pathTo(each)).join(' or ')}`;
     const field = seat.member.description.fields[rest[0] ?? ''];
@@ -63,6 +71,16 @@ export class Seats {
 
   #having(section: string): Seat[] {
     return this.all.filter((seat) => seat.section === section);
+  }
+
+  /** If all calls have a partition, the function that builds its policies may well throw without one. */
+  #inside(member: Member): readonly Member[] {
+    try {
+      return (traitsOf(member).contains?.() ?? []) as Member[];
+    } catch (error) {
+      this.#unseen = ` that can be seen, since "${member.name}" builds none for undefined: ${String(error)}`;
+      return [];
+    }
   }
 
   #seat(member: Tunable): Seat {
@@ -77,7 +95,7 @@ export class Seats {
     const inner: Seat[] = [];
     const seat = { member, section, key, inner };
     this.all.push(seat);
-    inner.push(...tunablesOf((traitsOf(member).contains?.() ?? []) as Member[]).map((each) => this.#seat(each)));
+    inner.push(...tunablesOf(this.#inside(member)).map((each) => this.#seat(each)));
     return seat;
   }
 }
