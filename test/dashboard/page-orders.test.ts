@@ -136,7 +136,7 @@ test('the forms give an end, reach the pool, and say what has no effect', async 
   await page.evaluate(() => location.assign('#command=door'));
   const offers = () =>
     page.locator('datalist option').evaluateAll((all) => all.map((each) => each.getAttribute('value')));
-  await eventually(offers).toContain('rateLimit.rate');
+  await eventually(offers).toContain('rateLimit.perMs');
   expect(await offers()).not.toContain('retry');
   await button(page, 'Force open').click();
   await eventually(() => statsOf(registry, 'door').state).toBe('forced-open');

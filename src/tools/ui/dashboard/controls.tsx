@@ -95,7 +95,8 @@ export interface ControlsProps {
 export function Controls({ target, title = 'Controls', details }: ControlsProps): JSX.Element {
   const { overview, locked } = useSession();
   const [span, setSpan] = useState<Span>('');
-  const paths = details?.settings.map(({ path }) => path);
+  // Until the details come, a name may be a command's or a watched policy's, so nothing is offered.
+  const paths = target.command === undefined ? undefined : (details?.settings.map(({ path }) => path) ?? []);
   // Every command has this setting, and no watched policy.
   const only = paths?.includes('pooled')
     ? undefined
