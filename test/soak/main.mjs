@@ -1,4 +1,4 @@
-// Runs the soak in a process of its own, which must then exit by itself. The argument is the number of calls.
+// Runs the soak in a process of its own, which must then exit by itself. Its arguments: [calls] [--seed 1].
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 

@@ -1,31 +1,38 @@
 import { getEventListeners } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { pino } from 'pino';
 import { createRegistry } from 'seawall/commands';
+import { startDashboard } from 'seawall/dashboard';
+import { logEvents } from 'seawall/log';
 import { redisFleet } from 'seawall/redis';
 import { CLIENTS, connect, startRedis } from '../support/redis.mjs';
 import { expect, violations } from './checks.mjs';
-import { caller, changeSettings, createWorkload, isPlanted, limits, pick, weather } from './workload.mjs';
+import { CALLS, pick, random, SEED } from './random.mjs';
+import { createServices, operate } from './services.mjs';
+import { caller, changeSettings, createWorkload, isPlanted, limits, weather } from './workload.mjs';
 
-const CALLS = Number(process.argv[2] ?? 10_000_000);
 const LAPS = 10;
 const WARM_LAPS = 2;
 const LANES = 300;
 const STUCK_MS = 20_000;
-if (!(CALLS >= 10_000)) throw new Error(`The number of calls must be 10000 or more; got ${process.argv[2]}`);
 
 const redis = await startRedis();
 const kind = pick(...CLIENTS);
 const connection = await connect(kind, redis);
 const registry = createRegistry();
 const fleet = redisFleet({ client: connection.client });
-const counts = { aborts: 0, changes: 0, restarts: 0, away: 0 };
+const counts = { aborts: 0, changes: 0, restarts: 0, away: 0, lines: 0 };
 fleet.on(({ type }) => type === 'away' && counts.away++);
 const workload = await createWorkload(registry);
+const services = await createServices(registry);
+const kinds = [...workload.kinds, ...services.kinds];
 await fleet.join(registry);
+logEvents(registry, pino({}, { write: () => counts.lines++ }));
+const dashboard = await startDashboard({ registry, port: 0 });
 
 const LEFT = new Error('the caller left');
 const longLived = new AbortController().signal;
-const made = new Map(workload.kinds.map(({ command }) => [command, 0]));
+const made = new Map(kinds.flatMap(({ command }) => (command ? [[command, 0]] : [])));
 const counted = new Map(made);
 registry.on('call', ({ command }) => counted.set(command, counted.get(command) + 1));
 const startedAt = new Array(LANES).fill(Infinity);
@@ -39,20 +46,25 @@ function signalFor(luck) {
 }
 
 async function makeCall(id) {
-  let luck = Math.random();
-  const { command, call, alsoThrows } = workload.kinds.find(({ share }) => {
+  let luck = random();
+  const {
+    command,
+    name = command,
+    call,
+    alsoThrows,
+  } = kinds.find(({ share }) => {
     luck -= share;
     return luck < 1e-9;
   });
-  const signal = signalFor(Math.random());
-  made.set(command, made.get(command) + 1);
+  const signal = signalFor(random());
+  if (command) made.set(command, made.get(command) + 1);
   try {
     await call(id, { signal, priority: pick('low', 'normal', 'normal', 'critical') });
   } catch (error) {
     if (error === LEFT) counts.aborts++;
     expect(
       error === LEFT ? signal?.aborted : isPlanted(error) || error.constructor === alsoThrows,
-      `${command} threw ${error}`,
+      `${name} threw ${error}`,
     );
   }
   expect(caller.getStore() === id, 'a caller went on in the context of another');
@@ -74,6 +86,8 @@ async function disturb(running) {
     await sleep(100);
     weather.faults = step % 30 < 3 ? 0.9 : 0.02;
     changeSettings(registry);
+    operate(registry);
+    if (step % 10 === 0) await (await fetch(new URL('api/snapshot', dashboard.url))).json();
     counts.changes++;
     if (performance.now() - Math.min(...startedAt) > STUCK_MS) throw new Error('A call has not settled');
   }
@@ -96,7 +110,8 @@ async function rest() {
   gc();
   await sleep(100);
   gc();
-  const { commands, pools } = registry.snapshot();
+  const { commands, pools, overrides } = registry.snapshot();
+  expect(overrides.length <= 1, 'an override outlived its end');
   for (const { name, running, queued } of [...Object.values(commands), ...Object.values(pools)])
     expect(running + queued === 0, `${name} kept a slot`);
   for (const { name, running } of Object.values(limits)) expect(running === 0, `work of ${name} never ended`);
@@ -140,10 +155,10 @@ for (const [command, calls] of made) {
 for (const [outcome, amount] of Object.entries(outcomes)) expect(amount > 0, `no call ended as ${outcome}`);
 
 await registry.shutdown();
-await workload.close();
+await Promise.all([workload.close(), services.close()]);
 connection.close();
 await redis.close();
-console.log(`Redis client: ${kind}`, counts, outcomes);
+console.log(`Seed ${SEED}, Redis client ${kind}`, counts, outcomes);
 for (const [what, times] of violations) console.error(`FAILED ${times} times: ${what}`);
 console.log(violations.size === 0 ? 'Every check held.' : '');
 process.exitCode = violations.size === 0 ? 0 : 1;

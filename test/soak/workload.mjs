@@ -7,10 +7,9 @@ import { command } from 'seawall/commands';
 import { resilientFetch } from 'seawall/fetch';
 import { withRequestScope } from 'seawall/scope';
 import { expect, Limit, Rate } from './checks.mjs';
+import { chance, pick, random } from './random.mjs';
 
 export const caller = new AsyncLocalStorage();
-export const pick = (...choices) => choices[Math.floor(Math.random() * choices.length)];
-const chance = (share) => Math.random() < share;
 
 const FAULT = new Error('a planted fault');
 class CallersFault extends Error {}
@@ -25,9 +24,9 @@ export const limits = {
 };
 
 /** Quick as a rule, sometimes slow, and sometimes deaf to its signal. */
-async function behave(context, id) {
+export async function behave(context, id) {
   expect(caller.getStore() === id, 'work ran in the context of another call');
-  const luck = Math.random();
+  const luck = random();
   if (luck < 0.001) await sleep(150);
   else if (luck < 0.003)
     await sleep(500, undefined, { signal: context.signal }).catch(() => context.signal.throwIfAborted());
@@ -36,7 +35,7 @@ async function behave(context, id) {
   return id;
 }
 
-const under = (limit, rate) => async (context, id) => {
+export const under = (limit, rate) => async (context, id) => {
   limit.enter();
   rate?.take();
   try {
@@ -48,7 +47,7 @@ const under = (limit, rate) => async (context, id) => {
 
 async function startUpstream() {
   const server = createServer((request, response) => {
-    const luck = Math.random();
+    const luck = random();
     if (luck < 0.003) request.socket.destroy();
     else if (luck < 0.005) {
       weather.stalledBodies++;
@@ -91,6 +90,15 @@ export async function createWorkload(registry) {
     name: 'paced',
     run: under(limits.Local, new Rate('paced', 200)),
     rateLimit: { rate: 200, maxWaitMs: 10 },
+  });
+  const charged = command({
+    ...local,
+    name: 'charged',
+    run(context, id) {
+      context.charge(pick(0, 1, 8));
+      return local.run(context, id);
+    },
+    rateLimit: { rate: 2_000, maxWaitMs: 10, also: { requests: { rate: 50, perMs: 100, counts: 'calls' } } },
   });
   const keyed = {
     cacheKey: (id) => id % 97,
@@ -137,6 +145,11 @@ export async function createWorkload(registry) {
 
   const same = (call) => async (id, options) =>
     expect((await call.with(options)(id)) === id, `${call.name} gave the answer of another call`);
+  async function captured(id, options) {
+    const { ok, value, error, source } = await charged.with({ ...options, cost: 4, timeoutMs: 20 }).capture(id);
+    if (!ok) throw error;
+    expect(value === id && (source === 'run' || source === 'fallback'), 'a capture told of another call');
+  }
   const byKey = (call) => async (id, options) =>
     expect((await call.with(options)(id)) % 97 === id % 97, `${call.name} gave the answer for another key`);
   async function read(id, options) {
@@ -153,7 +166,8 @@ export async function createWorkload(registry) {
   }
   return {
     kinds: [
-      { command: 'plain', share: 0.3, call: same(plain) },
+      { command: 'plain', share: 0.23, call: same(plain) },
+      { command: 'charged', share: 0.03, call: captured },
       { command: 'retried', share: 0.25, call: same(retried) },
       { command: 'hedged', share: 0.1, call: same(hedged) },
       { command: 'paced', share: 0.05, call: same(paced) },
