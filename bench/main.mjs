@@ -3,7 +3,19 @@ import { spawnSync } from 'node:child_process';
 import { availableParallelism, cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 
-const ALL = ['speed', 'features', 'memory', 'partitions', 'crowds', 'log', 'map', 'size', 'simulator', 'redis'];
+const ALL = [
+  'speed',
+  'features',
+  'guards',
+  'memory',
+  'partitions',
+  'crowds',
+  'log',
+  'map',
+  'size',
+  'simulator',
+  'redis',
+];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ALL;
 const unknown = chosen.find((name) => !ALL.includes(name));
 if (unknown) {

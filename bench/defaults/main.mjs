@@ -1,5 +1,7 @@
 // Scores the default settings in virtual time, so the figures do not depend on the machine.
 // Usage: node bench/defaults/main.mjs [fetch,command,none] [--random 350] [--seed 1] [--seeds 3] [--only REGEXP]
+// With the clients `none` and `fetch`, `--chart FILE` draws the README's chart.
+import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { command, createRegistry } from '../../dist/esm/commands/index.js';
 import { seededRandom } from '../../dist/esm/engine/runtime/random.js';
@@ -7,17 +9,23 @@ import { ensureOk, resilientFetch } from '../../dist/esm/http/fetch/index.js';
 import { SimulationClock } from '../../dist/esm/tools/simulate/clock.js';
 import { report, table } from '../report.mjs';
 import { CASES } from './cases.mjs';
+import { chart } from './chart.mjs';
 import { CLIENTS, play } from './play.mjs';
 import { randomCases } from './random-cases.mjs';
 
 const library = { command, createRegistry, ensureOk, resilientFetch, seededRandom, SimulationClock };
 const option = (value) => ({ type: 'string', default: value });
-const options = { random: option('350'), seed: option('1'), seeds: option('3'), only: option('') };
+const options = { random: option('350'), seed: option('1'), seeds: option('3'), only: option(''), chart: option('') };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const clients = (positionals[0] ?? 'fetch,command').split(',');
 const unknown = clients.find((name) => !Object.hasOwn(CLIENTS, name));
 if (unknown !== undefined) {
   console.error(`There is no client "${unknown}". There are: ${Object.keys(CLIENTS).join(', ')}`);
+  process.exit(2);
+}
+
+if (values.chart && !(clients.includes('none') && clients.includes('fetch'))) {
+  console.error('The chart needs the clients none and fetch');
   process.exit(2);
 }
 
@@ -51,8 +59,10 @@ function print(title, rows) {
 }
 
 const targets = [];
+const fixedBy = {};
 for (const client of clients) {
   const fixed = await playAll(client, CASES);
+  fixedBy[client] = fixed;
   const drawn = await playAll(client, randomCases(Number(values.random), seededRandom(Number(values.seed))));
   const target = (name, value, atLeast, unit) =>
     targets.push({ name: `${client}: ${name}`, value, unit, atLeast: client === 'none' ? undefined : atLeast });
@@ -72,3 +82,4 @@ for (const client of clients) {
   }
 }
 report('Targets', targets);
+if (values.chart) writeFileSync(values.chart, chart(fixedBy.none, fixedBy.fetch));
