@@ -98,14 +98,14 @@ test('one command has charts, changes with their fault, policies, and settings w
   await shows(page.locator('.empty h2')).toBe('There is no command gone');
 });
 
-test('a watched policy has figures, and only the control that reaches it', async ({ registry }) => {
+test('a watched policy has figures, and all controls but that for faults', async ({ registry }) => {
   const breaker = registry.watch(circuitBreaker({ name: 'database' }));
   breaker.isolate();
   const page = await visit(
     `${(await serveDashboard({ registry, token: TOKEN })).url}/?token=${TOKEN}#command=database`,
   );
   await shows(page.locator('.policies b')).toBe('circuitBreaker');
-  await shows(panel(page, 'Controls').getByRole('button')).toBe('Reset');
+  await shows(panel(page, 'Controls').getByRole('button')).toMatch(/Force open.*Reset.*Set$/);
   await button(page, 'Reset').click();
   await eventually(() => breaker.state).toBe('closed');
   expect(page.url()).not.toContain(TOKEN);
