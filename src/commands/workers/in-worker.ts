@@ -47,7 +47,7 @@ export function inWorker<Work extends (...args: never[]) => unknown = (...args: 
     [IN_POOL](pool: Pool) {
       pool.threads ??= new PoolThreads(pool);
       const threads = pool.threads as PoolThreads;
-      return ({ signal }: Context, ...args: unknown[]) => threads.run({ url, exportName, args }, signal);
+      return (context: Context, ...args: unknown[]) => threads.run({ url, exportName, args }, context);
     },
   });
 }

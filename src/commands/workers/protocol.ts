@@ -8,10 +8,16 @@ export interface Work {
   readonly args: readonly unknown[];
 }
 
-export interface Task extends Work {
+/** What a thread is given once, and uses for all its tasks. */
+export interface Link {
+  /** How far the latest task has come. */
   readonly progress: Int32Array;
-  /** For the reply. Piscina's own channel loses one that is sent just before the thread ends. */
+  /** For the replies. Piscina's own channel loses one that is sent just before the thread ends. */
   readonly port: MessagePort;
+}
+
+export interface Task extends Work {
+  readonly link?: Link;
 }
 
 /** An error that is not the running call's. */

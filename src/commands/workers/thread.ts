@@ -2,12 +2,17 @@
 // A call can leave timers and promises behind, so a crash is first traced to the call that it comes from.
 
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { type MessagePort, parentPort } from 'node:worker_threads';
-import { claim, pack, type Reply, receive, type Stray, type Task } from './protocol.js';
+import { parentPort } from 'node:worker_threads';
+import { claim, type Link, pack, type Reply, receive, type Stray, type Task } from './protocol.js';
 
-/** A call is known by the port for its reply. */
-const owners = new AsyncLocalStorage<MessagePort>();
-let running: MessagePort | undefined;
+type Module = Record<string, unknown> & { readonly default?: Record<string, unknown> };
+
+/** An `import` takes longer than the rest of a small task, even of a module that is loaded. */
+const modules = new Map<string, Module>();
+/** Calls are known by their numbers, which begin at 1. */
+const owners = new AsyncLocalStorage<number>();
+let link: Link;
+let running: number | undefined;
 let calls = 0;
 /** Something has crashed here, so the thread ends as soon as no call runs on it. */
 let spent = false;
@@ -16,11 +21,11 @@ let lastUncaught: unknown;
 const exit = process.exit.bind(process);
 const emit = process.emit.bind(process) as (type: string, ...args: unknown[]) => boolean;
 
-function answer(port: MessagePort, reply: Reply): void {
+function answer(reply: Reply): void {
   try {
-    port.postMessage(reply);
+    link.port.postMessage(reply);
   } catch (error) {
-    port.postMessage({ thrown: pack(error) });
+    link.port.postMessage({ thrown: pack(error) });
   }
   running = undefined;
   if (spent) exit(1);
@@ -40,7 +45,7 @@ function crash(error: unknown): void {
   spent = true;
   // What has no owner may be what the running call waits for, but may also hold an earlier call's data.
   if (running && (own || !owner))
-    answer(running, { thrown: pack(own ? error : new Error('Its thread crashed; a process warning has the error')) });
+    answer({ thrown: pack(own ? error : new Error('Its thread crashed; a process warning has the error')) });
 }
 
 // A listener would not do: the module's own listeners come first, and what they throw would end the thread.
@@ -66,25 +71,30 @@ process.exit = (...args) => {
   throw error;
 };
 
-async function perform({ url, exportName, args, progress, port }: Task): Promise<Reply> {
+async function perform({ url, exportName, args }: Task): Promise<Reply> {
   try {
     // What a module starts as it loads serves every call, and so has no owner.
-    const module = await import(url);
+    const module: Module = modules.get(url) ?? (await import(url));
+    modules.set(url, module);
     // A CommonJS module's exports may all be under `default`.
     const work = [module[exportName], module.default?.[exportName]].find((each) => typeof each === 'function');
     if (!work)
       throw new TypeError(
         `inWorker: ${url} exports no function "${exportName}"; it has: ${Object.keys(module).join(', ') || 'nothing'}`,
       );
-    return { value: claim(progress) ? await owners.run(port, work, ...args) : undefined };
+    return {
+      value: claim(link.progress)
+        ? await owners.run(calls, work as (...args: unknown[]) => unknown, ...args)
+        : undefined,
+    };
   } catch (error) {
     return { thrown: pack(error) };
   }
 }
 
 export default async function run(task: Task): Promise<void> {
-  receive(task.progress);
-  running = task.port;
-  calls++;
-  answer(task.port, await perform(task));
+  link = task.link ?? link;
+  receive(link.progress);
+  running = ++calls;
+  answer(await perform(task));
 }

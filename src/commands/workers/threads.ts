@@ -1,64 +1,76 @@
+import { WorkContext } from '../../engine/context.js';
+import type { Failure } from '../../engine/result.js';
 import { systemClock, type Timer } from '../../engine/runtime/clock.js';
 import { neutralContext } from '../../engine/runtime/host.js';
-import { onAbort } from '../../engine/runtime/signals.js';
+import type { Context } from '../../engine/types.js';
 import type { Pool, Threads } from '../pool.js';
-import { Generation } from './generation.js';
-import { claim, newProgress, unpack, type Work } from './protocol.js';
+import { type Reply, unpack, type Work } from './protocol.js';
+import { Runner } from './runner.js';
 
 /** How long a thread may go on starting and loading a module after its caller has left. */
 const LOAD_GRACE_MS = 10_000;
 
+type Reason = Pick<Failure, 'error'>;
+
+/** The context of a command from the package's other build has only its signal to offer, which costs more. */
+function whenCancelled(context: Context, interrupt: (reason: Reason) => void): void {
+  if (context instanceof WorkContext) WorkContext.whenCancelled(context, interrupt);
+  else if (context.signal.aborted) interrupt({ error: context.signal.reason });
+  else context.signal.addEventListener('abort', () => interrupt({ error: context.signal.reason }));
+}
+
 /** The worker threads of one pool. The pool's bulkhead does the counting and queueing. */
 export class PoolThreads implements Threads {
   readonly #pool: Pool;
-  /** Each with the number of tasks that it has. */
-  readonly #generations = new Map<Generation, number>();
-  /** The means to stop each thread that is loading a module for a caller who has left. */
-  readonly #loading = new Set<AbortController>();
-  #current: Generation | undefined;
-  #currentSettings = '';
+  /** The last to have worked is used first, so that the others can expire. A change of settings makes a new list. */
+  #idle: Runner[] = [];
+  /** Those that are loading a module for a caller who has left. */
+  readonly #loading = new Set<Runner>();
+  #settingsInUse = '';
 
   constructor(pool: Pool) {
     this.#pool = pool;
   }
 
-  async run(work: Work, signal: AbortSignal): Promise<unknown> {
-    signal.throwIfAborted();
-    const generation = this.#current && !this.#current.failure ? this.#current : this.#start();
-    const progress = newProgress();
-    const stop = new AbortController();
+  async run(work: Work, context: Context): Promise<unknown> {
+    const idle = this.#idle;
+    let runner: Runner | undefined;
+    let cancelled: Reason | undefined;
     let grace: Timer | undefined;
-    const watch = onAbort(signal, () => {
-      if (!claim(progress) || generation !== this.#current) return stop.abort();
+    whenCancelled(context, (reason) => {
+      cancelled = reason;
+      if (!runner?.callOff() || idle !== this.#idle) return void runner?.stop();
       // The work will never begin. Were its thread stopped, a module that loads slower than the timeout would never load.
-      this.#loading.add(stop);
-      grace = systemClock.setTimer(LOAD_GRACE_MS, () => stop.abort());
+      this.#loading.add(runner);
+      grace = systemClock.setTimer(LOAD_GRACE_MS, () => void runner?.stop());
     });
-    this.#count(generation, 1);
+    if (cancelled) throw cancelled.error;
+    runner = this.#take();
+    let reply: Reply | undefined;
     try {
-      // A thread outlives the request that happened to need it first.
-      const reply = await neutralContext.runInAsyncScope(() => generation.run(work, progress, stop.signal));
-      signal.throwIfAborted();
-      if ('thrown' in reply) throw unpack(reply.thrown);
-      return reply.value;
+      reply = await runner.run(work);
     } finally {
-      watch.cancel();
       grace?.cancel();
-      this.#loading.delete(stop);
-      this.#count(generation, -1);
-      void this.#sweep();
+      this.#loading.delete(runner);
+      if (idle !== this.#idle) void runner.stop();
+      else if (!runner.ended) idle.push(runner);
+      runner = undefined;
     }
+    if (!reply) return this.run(work, context);
+    if (cancelled) throw (cancelled as Reason).error;
+    if ('thrown' in reply) throw unpack(reply.thrown);
+    return reply.value;
   }
 
   refresh(): void {
-    if (this.#currentSettings !== this.#settings) void this.close();
+    if (this.#settingsInUse !== this.#settings) void this.close();
   }
 
   /** Threads that are at work stop when their tasks end. */
-  close(): Promise<void> {
-    for (const stop of this.#loading) stop.abort();
-    this.#current = undefined;
-    return this.#sweep();
+  async close(): Promise<void> {
+    const unused = [...this.#idle, ...this.#loading];
+    this.#idle = [];
+    await Promise.allSettled(unused.map((runner) => runner.stop()));
   }
 
   get #settings(): string {
@@ -66,21 +78,9 @@ export class PoolThreads implements Threads {
     return [threads, keepAliveMs, maxHeapMb].join();
   }
 
-  #start(): Generation {
-    this.#currentSettings = this.#settings;
-    this.#current = neutralContext.runInAsyncScope(() => new Generation(this.#pool.name, this.#pool.settings));
-    return this.#current;
-  }
-
-  #count(generation: Generation, change: number): void {
-    this.#generations.set(generation, (this.#generations.get(generation) ?? 0) + change);
-  }
-
-  async #sweep(): Promise<void> {
-    const finished = [...this.#generations].filter(
-      ([generation, tasks]) => generation !== this.#current && tasks === 0,
-    );
-    for (const [generation] of finished) this.#generations.delete(generation);
-    await Promise.allSettled(finished.map(([generation]) => generation.destroy()));
+  #take(): Runner {
+    for (let runner = this.#idle.pop(); runner; runner = this.#idle.pop()) if (!runner.ended) return runner;
+    this.#settingsInUse = this.#settings;
+    return neutralContext.runInAsyncScope(() => new Runner(this.#pool.name, this.#pool.settings));
   }
 }
