@@ -28,7 +28,7 @@ export const isGenerator = (method: unknown): boolean =>
 
 /** Calls a method so that `currentCall()` works in it. */
 export function callWithin(context: Context, method: Method, self: unknown, args: readonly unknown[]): unknown {
-  const returned = storage.run(context, () => Reflect.apply(method, self, args));
+  const returned = storage.run(context, Reflect.apply, method, self, args);
   if (!isGenerator(method)) return returned;
   // A generator's body runs in the context of whoever asks for the next item.
   const generator = returned as AsyncGenerator;

@@ -64,7 +64,7 @@ function findHolder(self: object, key: PropertyKey, wrapper: Method): Holder {
   );
 }
 
-/** A generator's wrapper gives its stream at once. Any other is async, so that it rejects and never throws. */
+/** A generator's wrapper gives its stream at once. Any other rejects and never throws, without an async function's cost. */
 export function wrapperFor(
   method: Method,
   start: (self: unknown, args: never[], streaming: boolean) => unknown,
@@ -73,8 +73,12 @@ export function wrapperFor(
     ? function (this: unknown, ...args) {
         return start(this, args, true);
       }
-    : async function (this: unknown, ...args) {
-        return start(this, args, false);
+    : function (this: unknown, ...args) {
+        try {
+          return start(this, args, false);
+        } catch (error) {
+          return Promise.reject(error);
+        }
       };
 }
 
