@@ -1,6 +1,5 @@
 // The metrics that both exporters give. Every label is the name of a command, group, pool or alert, or a fixed word.
 
-import type { Counts } from '../commands/stats/activity.js';
 import { type CommandSnapshot, type Snapshot, STATES } from '../commands/stats/snapshot.js';
 import { defer } from '../engine/runtime/host.js';
 
@@ -17,9 +16,18 @@ export interface Family {
   points(snapshot: Snapshot): Point[];
 }
 
-/** An endpoint's calls are attempts of another command, so a sum must be able to leave them out. */
-export const labelsOf = ({ name, group, inner }: Pick<CommandSnapshot, 'name' | 'group' | 'inner'>): Labels =>
-  inner ? { command: name, group, inner: 'true' } : { command: name, group };
+/** Those of a command, and perhaps one more. */
+export function labelsOf(
+  { name, group, inner }: Pick<CommandSnapshot, 'name' | 'group' | 'inner'>,
+  label?: string,
+  text = '',
+): Labels {
+  const labels: Record<string, string> = { command: name, group };
+  // An endpoint's calls are attempts of another command, so a sum must be able to leave them out.
+  if (inner) labels.inner = 'true';
+  if (label) labels[label] = text;
+  return labels;
+}
 
 function perCommand(
   type: Family['type'],
@@ -28,18 +36,20 @@ function perCommand(
   help: string,
   points: (command: CommandSnapshot) => number | Point[],
 ): Family {
-  const labelled = (command: CommandSnapshot): Point[] => {
-    const found = points(command);
-    return typeof found === 'number'
-      ? [[found, labelsOf(command)]]
-      : found.map(([value, more]) => [value, { ...labelsOf(command), ...more }]);
-  };
   return {
     words: words.split(' '),
     type,
     unit,
     help,
-    points: ({ commands }) => Object.values(commands).flatMap(labelled),
+    points({ commands }) {
+      const all: Point[] = [];
+      for (const command of Object.values(commands)) {
+        const found = points(command);
+        if (typeof found === 'number') all.push([found, labelsOf(command)]);
+        else all.push(...found);
+      }
+      return all;
+    },
   };
 }
 
@@ -57,15 +67,17 @@ const perPool = (word: Load | 'limit', help: string): Family => ({
 });
 
 // Zeros are given too: a counter that appears with its first count has no increase to alert on.
-const split = (counts: Counts['outcomes' | 'fallbacks'], label: string): Point[] =>
-  Object.entries(counts).map(([name, count]) => [count, { [label]: name }]);
+const split = (command: CommandSnapshot, counts: 'outcomes' | 'fallbacks', label: string): Point[] =>
+  Object.entries(command.totals[counts]).map(([name, count]) => [count, labelsOf(command, label, name)]);
+
+const CIRCUIT_STATES = STATES.filter((state) => state !== 'none');
 
 export const FAMILIES: readonly Family[] = [
-  perCommand('counter', 'calls', 'call', 'Calls, by how they ended before any fallback.', ({ totals }) =>
-    split(totals.outcomes, 'outcome'),
+  perCommand('counter', 'calls', 'call', 'Calls, by how they ended before any fallback.', (command) =>
+    split(command, 'outcomes', 'outcome'),
   ),
-  perCommand('counter', 'fallbacks', 'call', 'Calls that needed a fallback, by what came of it.', ({ totals }) =>
-    split(totals.fallbacks, 'result'),
+  perCommand('counter', 'fallbacks', 'call', 'Calls that needed a fallback, by what came of it.', (command) =>
+    split(command, 'fallbacks', 'result'),
   ),
   perCommand('counter', 'retries', 'attempt', 'Attempts made again after a fault.', ({ totals }) => totals.retries),
   perCommand('counter', 'hedges', 'attempt', 'Attempts started beside a slow one.', ({ totals }) => totals.hedges),
@@ -74,7 +86,7 @@ export const FAMILIES: readonly Family[] = [
     'circuit state',
     'circuit',
     '1 for the state that the circuit is in, 0 for the others.',
-    ({ state }) => STATES.filter((each) => each !== 'none').map((each) => [Number(each === state), { state: each }]),
+    (command) => CIRCUIT_STATES.map((state) => [Number(state === command.state), labelsOf(command, 'state', state)]),
   ),
   loadPerCommand('running', 'Calls at work, the abandoned ones included.'),
   loadPerCommand('queued', 'Calls waiting in their pool, or being paced.'),

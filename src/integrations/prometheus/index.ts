@@ -43,6 +43,35 @@ class Unlimited implements Value {
   }
 }
 
+const NO_LABELS: Labels = {};
+
+function isSame(labels: Labels, other: Labels): boolean {
+  for (const name in labels) if (labels[name] !== other[name]) return false;
+  for (const name in other) if (labels[name] === undefined) return false;
+  return true;
+}
+
+/** prom-client's own classes only count what they are told one by one, and cannot be handed a histogram. */
+function metric(name: string, type: string, help: string, values: () => Value[]) {
+  let lines: { readonly sharedLabels: Labels }[] = [];
+  return {
+    name,
+    reset: ignore,
+    type,
+    async get() {
+      return { name: this.name, type, help, aggregator: 'sum', values: values() };
+    },
+    /** Most of a scrape goes into writing labels. prom-client remembers the text of each `sharedLabels` that it has seen. */
+    async getForPromString() {
+      lines = values().map(({ value, labels, metricName }, index) => {
+        const last = lines[index]?.sharedLabels;
+        return { value, metricName, labels: NO_LABELS, sharedLabels: last && isSame(labels, last) ? last : labels };
+      });
+      return { name: this.name, type, help, values: lines };
+    },
+  };
+}
+
 const rules = {
   registry: registryRule,
   register: withMethods('registerMetric', 'removeSingleMetric', 'getSingleMetric'),
@@ -64,16 +93,6 @@ export function registerMetrics(options: PrometheusOptions = {}): Unsubscribe {
   const { register = globalRegister, prefix = DEFAULT_PREFIX } = options;
   const registry = asRegistry(options.registry);
   const snapshot = oncePerScrape(() => registry.snapshot());
-  // prom-client's own classes only count what they are told one by one, and cannot be handed a histogram.
-  const metric = (name: string, type: string, help: string, values: () => Value[]) => ({
-    name,
-    reset: ignore,
-    type,
-    async get() {
-      return { name: this.name, type, help, aggregator: 'sum', values: values() };
-    },
-  });
-
   const duration = durationName(prefix);
   const metrics = [
     ...FAMILIES.map((family) =>

@@ -17,20 +17,20 @@ export const familyName = (prefix: string, { words, type }: (typeof FAMILIES)[nu
 
 export const durationName = (prefix: string): string => `${prefix}call_duration_seconds`;
 
+const BUCKETS = [...DURATION_BOUNDS_MS.map((ms) => ({ ms, le: String(ms / 1_000) })), { ms: Infinity, le: '+Inf' }];
+
 export function durations(name: string, { commands }: Snapshot): Row[] {
-  return Object.values(commands).flatMap((command) => {
+  const rows: Row[] = [];
+  const [bucket, sum, count] = [`${name}_bucket`, `${name}_sum`, `${name}_count`];
+  for (const command of Object.values(commands)) {
     const labels = labelsOf(command);
     const { histogram } = command.totals;
-    const bucket = (le: string, value: number): Row => ({
-      metricName: `${name}_bucket`,
-      labels: { ...labels, le },
-      value,
-    });
-    return [
-      ...DURATION_BOUNDS_MS.map((ms) => bucket(String(ms / 1_000), countUpTo(histogram, ms))),
-      bucket('+Inf', histogram.count),
-      { metricName: `${name}_sum`, labels, value: histogram.sumMs / 1_000 },
-      { metricName: `${name}_count`, labels, value: histogram.count },
-    ];
-  });
+    for (const { ms, le } of BUCKETS)
+      rows.push({ metricName: bucket, labels: labelsOf(command, 'le', le), value: countUpTo(histogram, ms) });
+    rows.push(
+      { metricName: sum, labels, value: histogram.sumMs / 1_000 },
+      { metricName: count, labels, value: histogram.count },
+    );
+  }
+  return rows;
 }
