@@ -2,12 +2,13 @@ import { type MeterProvider, metrics, type TracerProvider, trace } from '@opente
 import { registryRule } from '../../commands/catalog.js';
 import { asRegistry } from '../../commands/registry/registry.js';
 import type { Registry } from '../../commands/registry/registry-types.js';
+import type { Stack } from '../../commands/stack.js';
 import { disposable } from '../../engine/listeners.js';
 import { checkOptions } from '../../engine/options.js';
 import { flag, withMethods } from '../../engine/rules.js';
 import type { Unsubscribe } from '../../engine/types.js';
 import { labelsOf } from '../metric-families.js';
-import { startMeters } from './meters.js';
+import { type RecordDuration, startMeters } from './meters.js';
 import { AttemptSpan, CallSpan, type Tracing } from './spans.js';
 
 /** The options of `instrument`. */
@@ -59,13 +60,19 @@ export function instrument(options: OtelOptions = {}): Unsubscribe {
     tracer: tracerProvider.getTracer('seawall'),
     details,
     recorded: new WeakMap(),
-    calls: new WeakMap(),
     ending: new Map(),
+  };
+  const recorders = new WeakMap<Stack, RecordDuration>();
+  const recorderOf = (name: string, group: string): RecordDuration => {
+    const stack = registry.catalog.stacks.get(name);
+    const inner = stack?.identity.half === 'attempt' || undefined;
+    if (stack?.identity.group !== group) return meters.durationsOf(labelsOf({ name, group, inner }));
+    if (!recorders.has(stack)) recorders.set(stack, meters.durationsOf(labelsOf({ name, group, inner })));
+    return recorders.get(stack) as RecordDuration;
   };
   const stopListening = (registry as Registry).on('call', ({ command, group, outcome, fallback, durationMs }) => {
     if (spans && !registry.catalog.watched.has(command)) tracing.ending.set(command, { outcome, fallback });
-    const inner = registry.catalog.stacks.get(command)?.identity.half === 'attempt' || undefined;
-    meters.recordDuration(durationMs, { ...labelsOf({ name: command, group, inner }), outcome });
+    recorderOf(command, group)(durationMs, outcome);
   });
   const tracer: typeof hub.tracer = (command) => ({
     call: new CallSpan(tracing, command),

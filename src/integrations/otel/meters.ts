@@ -57,8 +57,11 @@ function observe(meter: Meter, observations: () => readonly Observation[]): () =
   return () => meter.removeBatchObservableCallback(collect, instruments);
 }
 
+export type RecordDuration = (ms: number, outcome: string) => void;
+
 export interface Meters {
-  recordDuration(ms: number, labels: Labels): void;
+  /** The result is worth keeping: it makes each outcome's attributes once. */
+  durationsOf(command: Labels): RecordDuration;
   stop(): void;
 }
 
@@ -84,8 +87,14 @@ export function startMeters(provider: MeterProvider, snapshot: () => Snapshot): 
     }),
   );
   return {
-    recordDuration: (ms, labels) =>
-      (durations[placeOf(places, labels)] as Histogram).record(ms / 1_000, attributesOf(labels)),
+    durationsOf(command) {
+      const histogram = durations[placeOf(places, command)] as Histogram;
+      const attributes: Record<string, Labels> = {};
+      return (ms, outcome) => {
+        attributes[outcome] ??= attributesOf({ ...command, outcome });
+        histogram.record(ms / 1_000, attributes[outcome]);
+      };
+    },
     stop() {
       for (const stop of stops) stop();
     },

@@ -23,10 +23,15 @@ export interface Tracing {
   readonly details: boolean;
   /** The error that each call's latest attempt has recorded, which its own span does not record again. */
   readonly recorded: WeakMap<Call, unknown>;
-  /** The context of each call's span. An attempt runs in whatever context its timer or the last attempt left. */
-  readonly calls: WeakMap<Call, Context>;
   /** How each call that is on its way out has ended, by command: a listener may call another before its span ends. */
   readonly ending: Map<string, Pick<CallRecord, 'outcome' | 'fallback'>>;
+}
+
+interface Notes {
+  /** Unset once it has ended. */
+  span: Span | undefined;
+  /** The context of the call's span. An attempt runs in whatever context its timer or the last attempt left. */
+  readonly ofCall: Context;
 }
 
 interface Subject {
@@ -51,7 +56,7 @@ function requestOf({ errand }: Call, details: boolean): Attributes | undefined {
 /** A `'caller'` fault is no error of the dependency, but worth seeing, unless `ignore` says that it is expected. */
 const isUnexpectedCallersFault = (result: Result): boolean => !result.ok && isCallersFault(result) && !result.final;
 
-abstract class SpanLayer extends Observer<Span> {
+abstract class SpanLayer extends Observer<Notes> {
   protected readonly tracing: Tracing;
   protected readonly attributes: Attributes;
 
@@ -62,16 +67,18 @@ abstract class SpanLayer extends Observer<Span> {
   }
 
   protected end(
-    frame: Frame<Span>,
+    frame: Frame<Notes>,
     result: Result,
-    attributes: Attributes,
+    attributes?: Attributes,
     failed = (!result.ok || !!result.fault) && !isCallersFault(result),
   ): void {
-    const span = frame.state;
-    frame.state = undefined;
+    const span = frame.state?.span;
+    if (frame.state) frame.state.span = undefined;
     if (span?.isRecording()) {
       const { details } = this.tracing;
-      span.setAttributes({ ...attributes, ...requestOf(frame.call, details) });
+      const request = requestOf(frame.call, details);
+      if (attributes) span.setAttributes(attributes);
+      if (request) span.setAttributes(request);
       const thrown = !result.ok && (failed || isUnexpectedCallersFault(result));
       const error = thrown ? recordOf(result.error, details) : undefined;
       if (thrown && error && this.isNews(frame.call, result.error)) recordException(span, error, details);
@@ -90,15 +97,14 @@ abstract class SpanLayer extends Observer<Span> {
 export class CallSpan extends SpanLayer {
   readonly outlastsDeadline = true;
 
-  enter(frame: Frame<Span>): void {
+  enter(frame: Frame<Notes>): void {
     const span = this.tracing.tracer.startSpan(this.name, { attributes: this.attributes });
     const inside = trace.setSpan(context.active(), span);
-    frame.state = span;
-    this.tracing.calls.set(frame.call, inside);
+    frame.state = { span, ofCall: inside };
     context.with(inside, () => frame.inward());
   }
 
-  override exit(frame: Frame<Span>, result: Result): void {
+  override exit(frame: Frame<Notes>, result: Result): void {
     const { outcome, fallback } = this.tracing.ending.get(this.name) ?? {};
     this.tracing.ending.delete(this.name);
     this.end(frame, result, {
@@ -109,7 +115,7 @@ export class CallSpan extends SpanLayer {
     frame.outward(result);
   }
 
-  cancel(frame: Frame<Span>, reason: Failure): void {
+  cancel(frame: Frame<Notes>, reason: Failure): void {
     this.end(frame, reason, { 'seawall.outcome': 'cancelled', 'seawall.attempts': frame.call.attempts }, false);
   }
 
@@ -120,21 +126,26 @@ export class CallSpan extends SpanLayer {
 }
 
 export class AttemptSpan extends SpanLayer {
-  enter(frame: Frame<Span>): void {
+  readonly #spanName = `${this.name} attempt`;
+
+  enter(frame: Frame<Notes>): void {
     const parent = this.#parent(frame);
-    const attributes = { ...this.attributes, 'seawall.attempt': frame.call.attempts + 1 };
-    frame.state = this.tracing.tracer.startSpan(`${this.name} attempt`, { attributes }, parent);
-    context.with(trace.setSpan(parent, frame.state), () => frame.inward());
+    // A spread that gains a property is six times as slow.
+    const attributes = Object.assign({}, this.attributes);
+    attributes['seawall.attempt'] = frame.call.attempts + 1;
+    const span = this.tracing.tracer.startSpan(this.#spanName, { attributes }, parent);
+    frame.state = { span, ofCall: parent };
+    context.with(trace.setSpan(parent, span), () => frame.inward());
   }
 
-  override exit(frame: Frame<Span>, result: Result): void {
-    this.end(frame, result, {});
+  override exit(frame: Frame<Notes>, result: Result): void {
+    this.end(frame, result);
     // What follows, such as a fallback, belongs to the call and not to this attempt.
-    context.with(this.#parent(frame), () => frame.outward(result));
+    context.with(frame.state?.ofCall ?? context.active(), () => frame.outward(result));
   }
 
   /** Abandoned work may never end, and its span would never be exported. */
-  cancel(frame: Frame<Span>, reason: Failure): void {
+  cancel(frame: Frame<Notes>, reason: Failure): void {
     this.end(frame, reason, { 'seawall.cancelled': true }, reason.code === 'SEAWALL_TIMEOUT');
   }
 
@@ -143,7 +154,9 @@ export class AttemptSpan extends SpanLayer {
     return true;
   }
 
-  #parent(frame: Frame<Span>): Context {
-    return this.tracing.calls.get(frame.call) ?? context.active();
+  #parent(frame: Frame<Notes>): Context {
+    let outer = frame.around;
+    while (outer && !(outer.layer instanceof CallSpan)) outer = outer.around;
+    return (outer?.state as Notes | undefined)?.ofCall ?? context.active();
   }
 }
