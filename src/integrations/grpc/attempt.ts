@@ -1,6 +1,7 @@
 import { status as Code, type Metadata, type StatusObject } from '@grpc/grpc-js';
 import { Branch } from '../../engine/branch.js';
 import { callerOf } from '../../engine/caller.js';
+import { WorkContext } from '../../engine/context.js';
 import { TimeoutError } from '../../engine/errors.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import { onAbort } from '../../engine/runtime/signals.js';
@@ -45,7 +46,7 @@ export class Attempt {
   readonly #context: Context;
   readonly #streams: boolean;
   readonly #inbox: unknown[] = [];
-  readonly #watch: { cancel(): void };
+  #watch: { cancel(): void } | undefined;
   #stopSending: (() => void) | undefined;
   #wake: (() => void) | undefined;
   #flowing = false;
@@ -55,8 +56,9 @@ export class Attempt {
   constructor(context: Context, exchange: Exchange, owner: Owner) {
     const { command, options, nextCall, outbox, deadline } = exchange.order;
     const { requestStream, responseStream } = options.method_definition;
-    const { signal } = context;
-    const caller = callerOf(signal);
+    // Most calls need no signal, which would cost as much as all their policies.
+    const signal = requestStream || responseStream || command.propagates ? context.signal : undefined;
+    const caller = signal && callerOf(signal);
     const own = caller instanceof Branch && caller.call.errand === exchange;
     const onWait = own && requestStream && !responseStream ? timeUpload.bind(undefined, caller) : undefined;
     this.#exchange = exchange;
@@ -74,8 +76,9 @@ export class Attempt {
     // gRPC's deadline is for the whole call, and ours only for a stream's first item.
     const limit = responseStream ? Infinity : systemClock.wallTime() + Math.ceil(remainingMs);
     this.call = nextCall({ ...options, parent: undefined, deadline: Math.min(deadline, limit) });
-    this.#watch = onAbort(signal, () => this.cancel(signal.reason));
     owner.running.add(this);
+    if (signal) this.#watch = onAbort(signal, () => this.cancel(signal.reason));
+    else WorkContext.whenCancelled(context, ({ error }) => this.cancel(error));
     try {
       this.call.start(metadata, {
         onReceiveMetadata: (headers) => this.#onHeaders(headers),
@@ -167,7 +170,7 @@ export class Attempt {
 
   #end(ending: { readonly error: unknown } | 'ok'): void {
     this.#ending = ending;
-    this.#watch.cancel();
+    this.#watch?.cancel();
     this.#stopSending?.();
     this.#owner.ended(this);
     this.#wake?.();

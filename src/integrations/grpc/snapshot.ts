@@ -10,8 +10,9 @@ function copyOf(value: unknown): unknown {
   if (value instanceof Map) return new Map(Array.from(value, ([key, each]) => [key, copyOf(each)]));
   // The classes of google-protobuf and protobuf-es.
   if ('clone' in value && typeof value.clone === 'function') return value.clone();
-  const copy = Object.create(Object.getPrototypeOf(value));
-  for (const [key, each] of Object.entries(value)) copy[key] = copyOf(each);
+  const prototype = Object.getPrototypeOf(value);
+  const copy = prototype === Object.prototype ? { ...value } : Object.assign(Object.create(prototype), value);
+  for (const key in copy) if (typeof copy[key] === 'object' && Object.hasOwn(copy, key)) copy[key] = copyOf(copy[key]);
   return copy;
 }
 
