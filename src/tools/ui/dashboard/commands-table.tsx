@@ -101,7 +101,7 @@ function Row({ row, alert }: { readonly row: CommandRow; readonly alert: boolean
         {duration(row.p99Ms)}
       </td>
       <td class="main-error" title={trouble?.error}>
-        {trouble?.error}
+        {errorRate > 0 && trouble?.error}
       </td>
       <td class="wide">
         <Outcomes {...row} />

@@ -42,8 +42,9 @@ export function useLive(token: string | undefined, process: string | undefined):
       const deadline = setTimeout(() => own.abort(), PATIENCE_MS);
       try {
         const query = { process: processKey(process), first };
-        const overview: Overview = await (await request('overview', { token, query, signal: own.signal })).json();
+        const text = await (await request('overview', { token, query, signal: own.signal })).text();
         if (latest !== own) return;
+        const overview: Overview = JSON.parse(text);
         first = undefined;
         setSeen({ status: 'live', overview: withLostOverrides(overview) });
         timer = setTimeout(ask, startedAt + (document.hidden ? HIDDEN_EVERY_MS : EVERY_MS) - performance.now());
@@ -84,7 +85,7 @@ export function useCommandView(
     async function load(): Promise<void> {
       if (!wanted) return;
       const query = { name: keyOf(name), process: processKey(process) };
-      const next: CommandView = await (await request('command', { token, query })).json();
+      const next: CommandView = JSON.parse(await (await request('command', { token, query })).text());
       setView((old) => ({ ...next, details: next.details ?? old?.details }));
     }
     // The overview tells of a lost connection, and of a command that is gone.

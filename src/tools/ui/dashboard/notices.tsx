@@ -62,10 +62,11 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
   const { overview } = useSession();
   const { commands, pools, alerts } = overview;
   const whole = rows.length === commands.length;
-  const [names, groups] = [new Set(rows.map(({ name }) => name)), new Set(rows.map(({ group }) => group))];
+  const some = whole ? [] : rows;
+  const [names, groups] = [new Set(some.map(({ name }) => name)), new Set(some.map(({ group }) => group))];
   const isOwn = ({ command, group }: Overview['alerts'][number]): boolean =>
     group === undefined ? names.has(command ?? '') : groups.has(group);
-  const ownAlerts = alerts.filter(isOwn);
+  const ownAlerts = whole ? alerts : alerts.filter(isOwn);
   const own = problemsOf(rows, pools, ownAlerts);
   const elsewhere = whole
     ? []

@@ -66,28 +66,27 @@ export function Outcomes({ outcomes }: Pick<CommandRow, 'outcomes'>): JSX.Elemen
   );
 }
 
-/** Each unbroken stretch of a sparkline, as points. */
-function stretches(heights: string): string[][] {
-  const left = SPARK.seconds - heights.length;
-  const y = (letter: string): number => SPARK.height + 1 - (letter.charCodeAt(0) - SPARK.zero.charCodeAt(0));
-  return Array.from(heights.matchAll(new RegExp(`[^${SPARK.gap}]+`, 'g')), ({ 0: stretch, index }) =>
-    Array.from(stretch, (letter, offset) => `${left + index + offset},${y(letter)}`),
-  );
+const FLOOR = SPARK.height + 1;
+
+/** A path with a piece for each unbroken stretch of a sparkline, which for an `area` is closed along the floor. */
+function pathOf(heights: string, area: boolean): string {
+  const base = FLOOR + SPARK.zero.charCodeAt(0);
+  let path = '';
+  let x = SPARK.seconds - heights.length;
+  for (const stretch of heights.split(SPARK.gap)) {
+    for (let at = 0; at < stretch.length; at++) path += `${at ? ' ' : 'M'}${x + at},${base - stretch.charCodeAt(at)}`;
+    if (area && stretch) path += `V${FLOOR}H${x}z`;
+    x += stretch.length + 1;
+  }
+  return path;
 }
 
 /** Calls a second as a line, and the errors among them as a filled area under it. */
 export function Sparkline({ spark: [calls, errors = ''] }: { readonly spark: Spark }): JSX.Element {
-  const floor = SPARK.height + 1;
-  const area = (points: string[]): string => `M${points.join(' ')}V${floor}H${points[0]?.split(',')[0]}z`;
   return (
-    <svg class="spark" viewBox={`0 0 ${SPARK.seconds - 1} ${floor + 1}`} preserveAspectRatio="none" aria-hidden="true">
-      <path class="failed" d={stretches(errors).map(area).join('')} />
-      <path
-        class="calls"
-        d={stretches(calls)
-          .map((points) => `M${points.join(' ')}`)
-          .join('')}
-      />
+    <svg class="spark" viewBox={`0 0 ${SPARK.seconds - 1} ${FLOOR + 1}`} preserveAspectRatio="none" aria-hidden="true">
+      <path class="failed" d={pathOf(errors, true)} />
+      <path class="calls" d={pathOf(calls, false)} />
     </svg>
   );
 }

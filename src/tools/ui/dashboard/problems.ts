@@ -51,7 +51,7 @@ export function problemsOf(
   alerts: readonly AlertRow[],
 ): Problem[] {
   const alertsOf = groupBy(alerts, ({ command }) => command);
-  const poolHolds = new Map(pools.flatMap(({ name, hold }) => (hold ? [[name, hold]] : [])));
+  const poolHolds = new Map(pools.filter(({ hold }) => hold).map(({ name, hold }) => [name, hold]));
   const poolHoldOf = ({ heldByPool, pool = '' }: CommandRow) => heldByPool && poolHolds.get(pool);
   const byRule = (some: readonly AlertRow[]) => [...groupBy(some, ({ alert }) => alert).values()];
   function likeness(row: CommandRow): string {
@@ -72,14 +72,12 @@ export function problemsOf(
     const reasons = [...(first.holds ?? []).map((own) => ({ hold: own })), ...(hold ? [{ hold, pool }] : [])];
     return { key, rows, reasons, alerts: byRule(rows.flatMap(({ name }) => alertsOf.get(name) ?? [])) };
   });
-  const members = groupBy(alerts.length > 0 ? all : [], ({ group }) => group);
-  const ofGroups = Array.from(
-    groupBy(alerts, ({ group }) => group),
-    ([group, own]): Problem => {
-      const rows = ranked(members.get(group) ?? [], 'worst');
-      return { key: `group ${group}`, rows, group, reasons: [], alerts: byRule(own) };
-    },
-  );
+  const groupAlerts = groupBy(alerts, ({ group }) => group);
+  const members = groupBy(groupAlerts.size > 0 ? all : [], ({ group }) => group);
+  const ofGroups = Array.from(groupAlerts, ([group, own]): Problem => {
+    const rows = ranked(members.get(group) ?? [], 'worst');
+    return { key: `group ${group}`, rows, group, reasons: [], alerts: byRule(own) };
+  });
   const urgency = (problem: Problem): number =>
     2 * Math.sign(problem.alerts.length) + Number(problem.rows.some(hurtsUsers));
   return [...ofCommands, ...ofGroups].sort((a, b) => urgency(b) - urgency(a));
