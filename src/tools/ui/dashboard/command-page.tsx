@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useMemo } from 'preact/hooks';
 import { isOpen } from '../../../commands/stats/snapshot.js';
 import type { CommandRow, CommandView } from '../../dashboard/protocol.js';
 import { type Band, Chart } from '../chart.js';
@@ -97,11 +98,35 @@ function Window({ view: { figures, windowMs } }: { readonly view: CommandView })
   );
 }
 
+function Reference({ view }: { readonly view: CommandView | undefined }): JSX.Element {
+  const details = view?.details;
+  return (
+    <>
+      <Charts view={view} />
+      <div class="columns">
+        <div class="stack">
+          {view && <Window view={view} />}
+          {view && details && <Policies explanation={details.explanation} suggestion={view.suggestion} />}
+        </div>
+        <div class="stack">
+          <Findings findings={details?.explanation.findings ?? []} />
+          {!details && <p class="card padded muted">Waiting for the command’s settings.</p>}
+          {!!details?.settings.length && (
+            <Settings settings={details.settings} note={view?.fleet && settingsNote(view.fleet)} />
+          )}
+        </div>
+      </div>
+    </>
+  );
+}
+
 export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element {
   const { overview, token, process } = useSession();
   const view = useCommandView(row.name, token, process, overview);
   const details = view?.details;
   const pool = overview.pools.find(({ name }) => name === row.pool);
+  // The page is drawn for each overview and again for each view, and this half needs only the second.
+  const reference = useMemo(() => <Reference view={view} />, [view]);
   const gauge = (name: 'running' | 'queued' | 'abandoned'): string => (view ? count(view.figures[name]) : '–');
   return (
     <>
@@ -140,20 +165,7 @@ export function CommandPage({ row }: { readonly row: CommandRow }): JSX.Element 
           <Timeline entries={historyOf(row, overview.timeline, details?.changes)} command={row.name} />
         </div>
       </div>
-      <Charts view={view} />
-      <div class="columns">
-        <div class="stack">
-          {view && <Window view={view} />}
-          {view && details && <Policies explanation={details.explanation} suggestion={view.suggestion} />}
-        </div>
-        <div class="stack">
-          <Findings findings={details?.explanation.findings ?? []} />
-          {!details && <p class="card padded muted">Waiting for the command’s settings.</p>}
-          {!!details?.settings.length && (
-            <Settings settings={details.settings} note={view?.fleet && settingsNote(view.fleet)} />
-          )}
-        </div>
-      </div>
+      {reference}
     </>
   );
 }

@@ -1,7 +1,7 @@
 // These cards keep their height, and scroll inside, so that news that comes or goes moves no button.
 
 import { Fragment, type JSX } from 'preact';
-import { useRef } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { CommandRow, Overview } from '../../dashboard/protocol.js';
 import { ago, count, plural } from '../format.js';
 import { FleetNoticeItems } from './fleet-notices.js';
@@ -11,7 +11,9 @@ import { ProblemItem } from './problem-item.js';
 import { problemsOf, type Verdict, verdictOf } from './problems.js';
 import { useSession } from './session.js';
 
-const SHOWN = 10;
+/** A few more than fit in the card. */
+const SHOWN = 5;
+const MORE = 20;
 const SIGNS: Readonly<Record<Verdict['tone'], string>> = {
   good: 'M7.5 12.5l3 3 6-6.5',
   warn: 'M12 7v6M12 16.5v.1',
@@ -61,6 +63,7 @@ function Headline({ tone, title, detail, since, notices }: Verdict & { readonly 
 export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.Element {
   const { overview } = useSession();
   const { commands, pools, alerts } = overview;
+  const [shown, setShown] = useState(SHOWN);
   const whole = rows.length === commands.length;
   const some = whole ? [] : rows;
   const [names, groups] = [new Set(some.map(({ name }) => name)), new Set(some.map(({ group }) => group))];
@@ -77,10 +80,10 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
       ).filter((problem) => problem.alerts.length > 0);
   const problems = [...own, ...elsewhere];
   const settings = settingsProblems(overview);
-  const more = Math.max(0, problems.length - SHOWN) + Math.max(0, settings.length - SHOWN);
+  const more = Math.max(0, problems.length - shown) + Math.max(0, settings.length - shown);
   const ofFleet = (...tones: string[]) => overview.fleet?.notices.filter(({ tone }) => tones.includes(tone)) ?? [];
   const notices = settings.length + ofFleet('bad', 'warn').length;
-  const items = problems.slice(0, SHOWN).map((problem, index) => (
+  const items = problems.slice(0, shown).map((problem, index) => (
     <Fragment key={`${index < own.length} ${problem.key}`}>
       {index === own.length && <li class="divider muted">Alerts of other commands</li>}
       <ProblemItem problem={problem} />
@@ -97,13 +100,20 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
         <FleetNoticeItems notices={ofFleet('bad')} />
         {items.slice(1)}
         <FleetNoticeItems notices={ofFleet('warn', 'muted')} />
-        {settings.slice(0, SHOWN).map((text) => (
+        {settings.slice(0, shown).map((text) => (
           <li key={text} class="notice warn">
             <b>Settings</b>
             <span>{text}</span>
           </li>
         ))}
-        {more > 0 && <li class="more muted">and {count(more)} more. The table of commands has them all.</li>}
+        {more > 0 && (
+          <li class="more">
+            <button type="button" class="small" onClick={() => setShown(shown + MORE)}>
+              Show more
+            </button>{' '}
+            <span class="muted">{count(more)} not shown</span>
+          </li>
+        )}
       </ul>
     </section>
   );
