@@ -40,7 +40,8 @@ export class Hub {
 
   // What other entry points plug in. After a change, `rewire` must be called.
   chaosAllowed = false;
-  readonly shedders = new Set<readonly Member[]>();
+  /** Each gives the members that it has now, which live settings may change. */
+  readonly shedders = new Set<() => readonly Member[]>();
   fleet: SharedParts | undefined;
   tracer: Tracer | undefined;
   readonly rewire: () => void;

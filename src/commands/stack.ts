@@ -105,7 +105,7 @@ export class Stack {
     this.onApply?.();
     this.members = present([
       parts.fit('gate', Gate, gateFor(settings), busy),
-      ...(identity.half === 'attempt' ? [] : [...hub.shedders].flat()),
+      ...(identity.half === 'attempt' ? [] : [...hub.shedders].flatMap((members) => members())),
       limit('totalTimeout', unchosen.totalTimeoutMs, totalTimeoutMs < Infinity && !oneLimit && { ms: totalTimeoutMs }),
       ...rows,
       limit('timeout', unchosen.timeoutMs, Math.min(timeoutMs, idleMs) < Infinity && { ms: timeoutMs, idleMs }),

@@ -104,8 +104,10 @@ describe('by name', () => {
       20,
       { value: false, from: 'command' },
     ]);
+    let refusals = 0;
+    policy.on(({ type }) => type === 'reject' && refusals++);
     registry.override(door, { rateLimit: true });
-    expect(await admitted(policy)).toBe(2);
+    expect([await admitted(policy), refusals]).toEqual([2, 18]);
   });
 
   test('the window of its statistics can be set', ({ registry }) => {
@@ -143,6 +145,19 @@ describe('switches', () => {
     ]);
     registry.undo(door);
     expect([await admitted(policy, { partition: 'a' }), statsOf(registry, 'door').state]).toEqual([0, 'open']);
+  });
+
+  test('commands follow the switches of a policy that sheds for them', async ({ registry, clock }) => {
+    registry.override(door, { force: 'open' });
+    registry.shedWith(registry.watch(bulkhead({ name: 'door', maxConcurrent: 9, clock })));
+    const get = command({ name: 'get', registry, run: () => 'work', fallback: () => 'spare' });
+    expect(await get()).toBe('spare');
+    registry.undo(door);
+    expect(await get()).toBe('work');
+    registry.override(door, { force: 'open' });
+    expect(await get()).toBe('spare');
+    registry.remove('door');
+    expect(await get()).toBe('work');
   });
 
   test('shedBelow turns away the calls of lower priority', async ({ registry, clock }) => {
@@ -325,6 +340,15 @@ describe('partitions', () => {
     for (let name = 0; name < 10_010; name++) family.executeSync(() => 1, { partition: `${name}` });
     const before = built;
     expect([await admitted(family, { partition: '0' }), built - before]).toEqual([2, 1]);
+  });
+
+  test('a function that needs a partition is named as the reason, and stops nothing', async ({ registry, clock }) => {
+    const errors = heard(registry, 'configError');
+    const family = partitioned((name) => rateLimit({ rate: (name as string).length, clock }));
+    registry.watch(family, { name: 'door' });
+    registry.configure({ commands: { door: { rateLimit: { rate: 9 } } } });
+    expect(errors[0]?.error.message).toContain('"partitioned" builds none for undefined: TypeError');
+    expect([await admitted(family, { partition: 'abc' }), registry.settings('door').force.value]).toEqual([3, 'none']);
   });
 
   test('one that is watched by itself can be forced open', async ({ registry, clock }) => {

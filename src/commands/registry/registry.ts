@@ -140,11 +140,12 @@ export class CommandRegistry implements Registry {
 
   shedWith(policy: AnyPolicy): Unsubscribe {
     const { hub } = this;
-    const { members } = asPolicy('shedWith', 'the argument', policy);
-    const repeating = flatten(members).filter((member) => traitsOf(member).repeats);
+    const shedder = asPolicy('shedWith', 'the argument', policy);
+    const repeating = flatten(shedder.members).filter((member) => traitsOf(member).repeats);
     const known = repeating.find((member) => !traitsOf(member).unknown);
     if (known) throw new TypeError(`shedWith: "${known.name}" would repeat commands that are not idempotent`);
-    const added = repeating.length > 0 ? [...members, new Once(policy.name, hub.clock)] : [...members];
+    const once = repeating.length > 0 ? [new Once(policy.name, hub.clock)] : [];
+    const added = () => [...shedder.members, ...once];
     hub.shedders.add(added);
     hub.rewire();
     return disposable(() => {

@@ -106,6 +106,7 @@ export class Watched {
     for (const stop of this.#stopHearing) stop();
     this.policy.surround(undefined);
     this.#settings.stop();
+    this.#rewireShedders();
   }
 
   #surround(): void {
@@ -120,10 +121,18 @@ export class Watched {
       const split = firstOther < 0 ? members.length : firstOther;
       return [monitor.recorder, ...members.slice(0, split), monitor.verdict, ...members.slice(split)];
     });
+    this.#rewireShedders();
     monitor.meter.resize(whole.statsWindowMs);
     if (whole.force === this.#force) return;
     this.#force = whole.force;
     monitor.changed(this.state, 'force');
+  }
+
+  /** It may stand in the route of every command. */
+  #rewireShedders(): void {
+    const { hub } = this.monitor;
+    const own = new Set(this.#members);
+    if ([...hub.shedders].some((members) => members().some((member) => own.has(behind(member))))) hub.rewire();
   }
 
   #having(trait: keyof Traits): Member[] {
