@@ -113,6 +113,18 @@ function Row({ row, alert }: { readonly row: CommandRow; readonly alert: boolean
   );
 }
 
+/**
+ * A command keeps its row, and so the focus, while it is on the page. A newcomer takes over the row of one that has
+ * left, since in a wide outage all may change at each update, and building rows anew is the costliest part of it.
+ */
+function useRowKeys(rows: readonly CommandRow[]): ReadonlyMap<string, number> {
+  const keys = useRef(new Map<string, number>());
+  const taken = new Set(rows.map(({ name }) => keys.current.get(name)));
+  const free = [...rows.keys()].filter((key) => !taken.has(key));
+  keys.current = new Map(rows.map(({ name }) => [name, keys.current.get(name) ?? (free.shift() as number)]));
+  return keys.current;
+}
+
 export function Commands({ rows, ...props }: FilterProps & { readonly rows: readonly CommandRow[] }): JSX.Element {
   const { filter, setFilter } = props;
   const { alerts } = useSession().overview;
@@ -121,6 +133,7 @@ export function Commands({ rows, ...props }: FilterProps & { readonly rows: read
   const found = ranked(matching(rows, filter.search, hasAlert), filter.order);
   const turnTo = (page: number): void => setFilter({ ...filter, page });
   const [shown, pager] = paged(found, narrow.matches ? 10 : 20, filter.page ?? 0, turnTo);
+  const keys = useRowKeys(shown);
   return (
     <Panel title="Commands" aside={[pager, <Finder key="finder" {...props} />]}>
       {shown.length === 0 ? (
@@ -134,7 +147,7 @@ export function Commands({ rows, ...props }: FilterProps & { readonly rows: read
           />
           <tbody>
             {shown.map((row) => (
-              <Row key={row.name} row={row} alert={hasAlert(row)} />
+              <Row key={keys.get(row.name)} row={row} alert={hasAlert(row)} />
             ))}
           </tbody>
         </table>

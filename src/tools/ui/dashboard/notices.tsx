@@ -84,7 +84,7 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
   const ofFleet = (...tones: string[]) => overview.fleet?.notices.filter(({ tone }) => tones.includes(tone)) ?? [];
   const notices = settings.length + ofFleet('bad', 'warn').length;
   const items = problems.slice(0, shown).map((problem, index) => (
-    <Fragment key={`${index < own.length} ${problem.key}`}>
+    <Fragment key={index}>
       {index === own.length && <li class="divider muted">Alerts of other commands</li>}
       <ProblemItem problem={problem} />
     </Fragment>

@@ -52,7 +52,7 @@ function Subject({ rows, group }: Problem): JSX.Element {
   return (
     <span>
       {rows.slice(0, NAMED).map(({ name }, index) => (
-        <Fragment key={name}>
+        <Fragment key={index}>
           {index > 0 && ', '}
           <a href={href({ command: name })}>{nameText(name)}</a>
         </Fragment>

@@ -14,7 +14,6 @@ export interface Reason {
 
 /** One thing that is wrong. Commands that fail in the same way share it, so that a wide outage hides no other. */
 export interface Problem {
-  readonly key: string;
   /** The worst first. For an alert on a group, its commands. */
   readonly rows: readonly CommandRow[];
   /** Set for an alert on a group. */
@@ -65,18 +64,18 @@ export function problemsOf(
     all.filter((row) => isIll(row) || alertsOf.has(row.name)),
     'worst',
   );
-  const ofCommands = Array.from(groupBy(listed, likeness), ([key, rows]): Problem => {
+  const ofCommands = Array.from(groupBy(listed, likeness).values(), (rows): Problem => {
     const first = rows[0] as CommandRow;
     const hold = poolHoldOf(first);
     const pool = rows.every((row) => row.pool === first.pool) ? first.pool : undefined;
     const reasons = [...(first.holds ?? []).map((own) => ({ hold: own })), ...(hold ? [{ hold, pool }] : [])];
-    return { key, rows, reasons, alerts: byRule(rows.flatMap(({ name }) => alertsOf.get(name) ?? [])) };
+    return { rows, reasons, alerts: byRule(rows.flatMap(({ name }) => alertsOf.get(name) ?? [])) };
   });
   const groupAlerts = groupBy(alerts, ({ group }) => group);
   const members = groupBy(groupAlerts.size > 0 ? all : [], ({ group }) => group);
   const ofGroups = Array.from(groupAlerts, ([group, own]): Problem => {
     const rows = ranked(members.get(group) ?? [], 'worst');
-    return { key: `group ${group}`, rows, group, reasons: [], alerts: byRule(own) };
+    return { rows, group, reasons: [], alerts: byRule(own) };
   });
   const urgency = (problem: Problem): number =>
     2 * Math.sign(problem.alerts.length) + Number(problem.rows.some(hurtsUsers));
