@@ -39,7 +39,8 @@ export const settled = new WeakMap<object, Judgement>();
 
 /** Gives a command the result of a sending with all that is known of it. */
 export function reveal(result: Result): Result {
-  if (result.ok) return result.value instanceof Answered ? { ...result, ...Answered.resultOf(result.value) } : result;
+  if (result.ok)
+    return result.value instanceof Answered ? Object.assign({}, result, Answered.resultOf(result.value)) : result;
   const judged = settled.get(Object(result.error));
   return judged ? { ok: false, error: result.error, judged } : result;
 }

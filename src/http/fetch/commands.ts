@@ -82,7 +82,3 @@ export function commandsOf(
   };
   return { catalog, base, fallback, define, forOrigin, byOrigin };
 }
-
-/** For each wait for a body. A limit that nobody chose does not hold for one that may well be `quiet`. */
-export const idleMsOf = ({ stack: { settings } }: Definition, quiet: boolean): number =>
-  quiet && settings.unchosen.idleMs ? Infinity : settings.idleMs;

@@ -75,7 +75,7 @@ export abstract class Exchange<
   /** How many of the sendings are known to have done nothing. */
   #harmless = 0;
   /** What `Retry-After` asked for, by place. */
-  readonly #notBefore = new Map<string, number>();
+  #notBefore: Map<string, number> | undefined;
   /** A 429 is about the caller and not the server, so its wait holds for every endpoint that knows the same caller. */
   #limitedUntil = 0;
   #lastFault: Fault<Res> | undefined;
@@ -166,7 +166,7 @@ export abstract class Exchange<
   }
 
   waitMsFor(place: string): number {
-    return Math.max(0, Math.max(this.#notBefore.get(place) ?? 0, this.#limitedUntil) - this.#client.clock.now());
+    return Math.max(0, Math.max(this.#notBefore?.get(place) ?? 0, this.#limitedUntil) - this.#client.clock.now());
   }
 
   async send(url: URL, signal: AbortSignal, leg?: Leg): Promise<Answered> {
@@ -266,6 +266,7 @@ export abstract class Exchange<
     if (this.nature.writes && isLostAnswer(judged)) this.#lost ??= { error, response };
     const until = clock.now() + (judged.retryAfterMs ?? 0);
     const place = leg?.place ?? url.href;
+    this.#notBefore ??= new Map();
     if (judged.kind === 'throttled' && !leg?.credentials) this.#limitedUntil = Math.max(this.#limitedUntil, until);
     else this.#notBefore.set(place, Math.max(this.#notBefore.get(place) ?? 0, until));
     throw error;

@@ -5,6 +5,8 @@ import type { Outgoing, Sending } from './outgoing.js';
 import { canFollowByHand, follow, follows } from './redirects.js';
 import { denoNeverSent, onlyOnce } from './resends.js';
 
+const MANUAL = { redirect: 'manual' } as const;
+
 /** One call of fetch. */
 export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
   protected async deliver(
@@ -35,7 +37,7 @@ export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
     }
     let response: Response;
     try {
-      response = await transport(input, byHand ? { ...init, redirect: 'manual' } : init);
+      response = await transport(input, byHand ? Object.assign({}, init, MANUAL) : init);
     } catch (error) {
       this.traceable = byHand || !follows(init) || !!upload.unread;
       throw error;

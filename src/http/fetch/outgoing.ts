@@ -83,7 +83,7 @@ export class Outgoing implements Sendable<Sending> {
     const copy = given === undefined ? undefined : copyBody(given);
     // A small form is kept as bytes, so that a server can tell that a repeat is the same request.
     const keeps = given instanceof FormData ? sizeOf(given) <= MAX_KEPT_BYTES / 2 : given === undefined;
-    const checked = { ...init, signal: null };
+    const checked: RequestInit = Object.assign({}, init, { signal: null });
     if ('headers' in init) checked.headers = headersOf(init.headers);
     // undici would read all the files of a large form into memory, only to check the request.
     if (copy !== undefined) checked.body = !keeps && tagOf(copy) === 'FormData' ? new Blob() : copy;
@@ -142,7 +142,7 @@ export class Outgoing implements Sendable<Sending> {
     const { headers } = this.#init;
     const body = this.#body;
     // A wrapper around fetch may sign the headers in place, and the next sending may be for another endpoint.
-    const init = { ...this.#init, ...(headers && { headers: copyHeaders(headers) }), signal };
+    const init: RequestInit = Object.assign({}, this.#init, headers && { headers: copyHeaders(headers) }, { signal });
     const asRequest = this.bound || (!!this.#carrier && url.href === this.full.url);
     const input = asRequest ? this.full : url.href;
     const portable = !asRequest || typeof this.#carrier === 'object';

@@ -6,16 +6,14 @@ import { capture, Journal } from '../../engine/capture.js';
 import { checkOptions } from '../../engine/options.js';
 import { anything, finiteNonNegative, wait } from '../../engine/rules.js';
 import { passMark } from '../../engine/spent.js';
-import type { CallOptions, Capture, Context, Policy } from '../../engine/types.js';
-import { timeout } from '../../policies/timeout.js';
-import { wrap } from '../../policies/wrap.js';
+import type { CallOptions, Capture, Context } from '../../engine/types.js';
 import type { Section } from '../../settings/section.js';
 import { Answered } from './answered.js';
 import { guardBody } from './body/guard.js';
 import type { BodyTerms } from './body/source.js';
 import { recorded } from './captures.js';
 import { nameFor } from './clients.js';
-import { clientOf, commandsOf, idleMsOf } from './commands.js';
+import { clientOf, commandsOf } from './commands.js';
 import { sitesOf } from './credentials.js';
 import { Endpoints, type Target } from './endpoints.js';
 import { FetchExchange } from './fetch-exchange.js';
@@ -81,23 +79,6 @@ function routesOf(name: string, settings: Section, options: ResilientFetchOption
   };
 }
 
-/** By command, for as long as its `idleMs` stays the same. */
-const idleLimits = new WeakMap<Definition, { readonly ms: number; readonly policy: Policy }>();
-
-const NO_LIMIT = /* @__PURE__ */ wrap();
-
-function idleLimitOf(command: Definition, quiet: boolean): Policy {
-  const { identity, hub } = command.stack;
-  const ms = idleMsOf(command, quiet);
-  if (ms === Infinity) return NO_LIMIT;
-  let limit = idleLimits.get(command);
-  if (limit?.ms !== ms) {
-    limit = { ms, policy: timeout({ name: `${identity.name} body`, ms, clock: hub.clock }) };
-    idleLimits.set(command, limit);
-  }
-  return limit.policy;
-}
-
 /**
  * Makes a `fetch` with timeouts, safe retries, and a breaker and a pool for each origin. As with fetch, a response is
  * returned whatever its status.
@@ -144,7 +125,7 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
       left?.throwIfAborted();
       command = routes.commandFor(url);
       const args = target ? [exchange, target, callOptions] : [exchange, url];
-      const answer = await command.call(args, signal ? { ...callOptions, signal } : callOptions, exchange, journal);
+      const answer = await command.call(args, signal ? { signal, ...callOptions } : callOptions, exchange, journal);
       if (!(answer instanceof Answered)) return recorded(answer as Response, journal);
       response = Answered.open(answer) as Response;
       reading = Answered.readingOf(answer);
@@ -155,9 +136,14 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     } finally {
       exchange.end(response);
     }
-    const source = routes.endpointAt?.(exchange.tried.at(-1) ?? url.href) ?? command;
-    const idle = idleLimitOf(source, exchange.timedByCaller || isLasting(response));
-    const guarded = guardBody(response, { idle, signal, reading, url, keepAlive: request });
+    const guarded = guardBody(response, {
+      command: routes.endpointAt?.(exchange.tried.at(-1) ?? url.href) ?? command,
+      quiet: exchange.timedByCaller || isLasting(response),
+      signal,
+      reading,
+      url,
+      keepAlive: request,
+    });
     return recorded(guarded === response ? response : passMark(response, guarded), journal);
   }
 

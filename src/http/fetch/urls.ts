@@ -53,7 +53,9 @@ export function underEndpoint(text: string, bases: readonly URL[]): { readonly b
   // The parser also takes `\\host`, `/\t/host` and the like for a host, so it is asked rather than imitated.
   const anywhere = 'x-relative://base/';
   const leaves =
-    URL.canParse(text) || !URL.canParse(text, anywhere) || parseUrl(text, 'http://base.invalid/').host !== 'base.invalid';
+    URL.canParse(text) ||
+    !URL.canParse(text, anywhere) ||
+    parseUrl(text, 'http://base.invalid/').host !== 'base.invalid';
   const { href } = leaves ? parseUrl(text, first.href) : parseUrl(`./${text.trim().replace(/^[/\\]/, '')}`, first.href);
   const base = baseOf(href, leaves ? bases : [first]);
   if (!base) throw new TypeError('fetch: the URL does not lie under any of the endpoints');

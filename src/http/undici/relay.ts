@@ -1,11 +1,11 @@
 import type { Definition } from '../../commands/definition.js';
 import type { Call } from '../../engine/call.js';
-import { failure, success, timedOut } from '../../engine/result.js';
+import { failure, success } from '../../engine/result.js';
 import type { Timer } from '../../engine/runtime/clock.js';
 import { isSpent } from '../../engine/spent.js';
 import { Answered } from '../fetch/answered.js';
+import { limitWait } from '../fetch/body/idle.js';
 import type { Reading } from '../fetch/body/reading.js';
-import { idleMsOf } from '../fetch/commands.js';
 import type { Client } from '../fetch/exchange.js';
 import { isLasting } from '../fetch/response.js';
 import { withoutSecrets } from '../fetch/secrets.js';
@@ -40,7 +40,8 @@ export class Relay implements Outlet {
   readonly #call: Call;
   #reply: Reply | undefined;
   #reading: Reading | undefined;
-  #idleMs = Infinity;
+  /** Unset until the caller has the headers. */
+  #quiet: boolean | undefined;
   #idle: Timer | undefined;
   #over = false;
 
@@ -83,8 +84,7 @@ export class Relay implements Outlet {
   waiting(): void {
     if (this.#over) return;
     this.#reading?.asked();
-    if (this.#idleMs < Infinity)
-      this.#idle ??= this.#command.stack.hub.clock.setTimer(this.#idleMs, () => this.#stalled());
+    if (this.#quiet !== undefined) this.#idle ??= limitWait(this.#command, this.#quiet, (error) => this.error(error));
   }
 
   data(chunk: Uint8Array): boolean {
@@ -138,7 +138,7 @@ export class Relay implements Outlet {
     const reply = this.#exchange.choose(answer) as Reply;
     const head = reply.given as Head;
     this.#reply = reply;
-    this.#idleMs = idleMsOf(this.#command, this.#exchange.timedByCaller || isLasting(answer));
+    this.#quiet = this.#exchange.timedByCaller || isLasting(answer);
     let resumed = false;
     const resume = (): void => {
       resumed = true;
@@ -150,10 +150,6 @@ export class Relay implements Outlet {
       return !this.#over && this.#caller.head(spent ? asSpent(head) : head, resume);
     });
     reply.flowTo(this, wanted || resumed);
-  }
-
-  #stalled(): void {
-    this.error(timedOut(`${this.#command.stack.identity.name} body`, `after ${this.#idleMs} ms`, undefined).error);
   }
 
   /** As in undici, a handler that throws aborts its request. */

@@ -10,6 +10,8 @@ export class Reading implements Rest {
   readonly #whenOver: ((result: Result) => void)[] = [];
   readonly #watchers: ((read: boolean) => void)[] = [];
   #read = false;
+  /** Unset while the reader waits. */
+  #givenAt: number | undefined;
   #pause: Timer | undefined;
 
   constructor(clock: Clock) {
@@ -31,9 +33,11 @@ export class Reading implements Rest {
     this.#tell(true);
   }
 
-  /** It has got some. */
+  /** It has got some. One timer serves many chunks. */
   given(): void {
-    if (this.#watchers.length > 0) this.#pause = this.#clock.setTimer(PAUSE_MS, () => this.#tell(false), true);
+    if (this.#watchers.length === 0) return;
+    this.#givenAt = this.#clock.now();
+    this.#pause ??= this.#clock.setTimer(PAUSE_MS, () => this.#look(), true);
   }
 
   /** It has come whole, or has stalled or broken. Not if its reader or the caller ended it. */
@@ -42,12 +46,21 @@ export class Reading implements Rest {
   }
 
   closed(): void {
+    this.#pause?.cancel();
     this.#tell(false);
     this.#watchers.length = 0;
   }
 
+  #look(): void {
+    this.#pause = undefined;
+    if (this.#givenAt === undefined) return;
+    const leftMs = this.#givenAt + PAUSE_MS - this.#clock.now();
+    if (leftMs > 0) this.#pause = this.#clock.setTimer(leftMs, () => this.#look(), true);
+    else this.#tell(false);
+  }
+
   #tell(read: boolean): void {
-    this.#pause?.cancel();
+    this.#givenAt = undefined;
     this.#read = read;
     for (const watcher of this.#watchers) watcher(read);
   }

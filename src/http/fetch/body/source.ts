@@ -1,15 +1,16 @@
-import { detached } from '../../../engine/caller.js';
+import type { Definition } from '../../../commands/definition.js';
 import { failure, success } from '../../../engine/result.js';
 import { ignore } from '../../../engine/runtime/host.js';
 import { onAbort } from '../../../engine/runtime/signals.js';
-import type { Policy } from '../../../engine/types.js';
 import { withoutSecrets } from '../secrets.js';
+import { limitWait } from './idle.js';
 import type { Reading } from './reading.js';
 
 export interface BodyTerms {
   readonly url: URL;
-  /** For each wait for the body. */
-  readonly idle: Policy;
+  /** Whose `idleMs` applies. */
+  readonly command: Definition;
+  readonly quiet: boolean;
   readonly signal: AbortSignal | undefined;
   readonly reading: Reading | undefined;
   /** A `Request`'s signal follows the caller's only for as long as the request lives. */
@@ -63,17 +64,24 @@ export class Source {
 
   /** The next chunk, or nothing at the end. */
   async next(): Promise<Uint8Array | undefined> {
-    const { idle, reading, signal, url } = this.#terms;
+    const { command, quiet, reading } = this.#terms;
+    const reader = this.#reader as ReadableStreamDefaultReader<Uint8Array>;
+    const limit = limitWait(command, quiet, (error) => this.#broke(error));
+    reading?.asked();
     try {
-      // This heeds the signal itself, and a deadline was only for the headers.
-      const chunk = await detached(() => idle.execute(() => this.#read()));
-      if (chunk && !this.failure) return chunk;
+      let { done, value } = await reader.read();
+      while (!done && value?.byteLength === 0) ({ done, value } = await reader.read());
+      if (!done && !this.failure) {
+        // Whoever reads it whole asks again at once.
+        if (this.#outlet) reading?.given();
+        return value;
+      }
       if (!this.#closed) reading?.report(success(undefined));
       this.close();
-    } catch (thrown) {
-      const error = signal?.aborted ? thrown : withoutSecrets(thrown, url);
-      if (!this.#closed && !signal?.aborted) reading?.report(failure(error));
-      this.#fail(error);
+    } catch (error) {
+      this.#broke(error);
+    } finally {
+      limit?.cancel();
     }
     // A read that was cut short looks like the end.
     if (this.failure) throw this.failure.error;
@@ -90,14 +98,11 @@ export class Source {
     (this.#reader ?? this.body).cancel(reason).catch(ignore);
   }
 
-  async #read(): Promise<Uint8Array | undefined> {
-    const { reading } = this.#terms;
-    reading?.asked();
-    for (;;) {
-      const { done, value } = await (this.#reader as ReadableStreamDefaultReader<Uint8Array>).read();
-      if (value?.byteLength) reading?.given();
-      if (done || value.byteLength > 0) return value;
-    }
+  #broke(thrown: unknown): void {
+    const { reading, signal, url } = this.#terms;
+    const error = signal?.aborted ? thrown : withoutSecrets(thrown, url);
+    if (!this.#closed && !signal?.aborted) reading?.report(failure(error));
+    this.#fail(error);
   }
 
   #fail(error: unknown): void {
