@@ -1,6 +1,7 @@
 // Text from users and dependencies, made fit for statistics, alerts, logs and traces.
 
-const PASSWORD = /(?<=\w:\/\/)[^\s/?#]*@/g;
+/** The second form is a password with a bare `/`, `?` or `#`. That makes a URL invalid, so it is often quoted. */
+const PASSWORD = /(?<=\w:\/\/)(?:[^\s/?#]*@|[^\s/?#:[]*:(?!\d+\b)[^\s@]{1,256}@(?:[^\s/?#]*@)?)/g;
 const QUERY = /\?(?<=\/[^\s?]*\?)\S+/g;
 /** Where a cut may have taken the `@` by which a password is known. */
 const OPEN_AUTHORITY = /(?<=:\/\/)[^\s/]*$/;
@@ -10,10 +11,13 @@ const URL_PATH = /(?<=https?:\/\/[^\s/]+)\/[^\s"')]+/g;
 
 /** What is left of each is its first group. */
 const SECRETS = [
-  // A header, whose value has several words.
+  // A header, whose value has several words. It ends with its line, or else with its closing quote.
+  /((?:authorization|cookie):\s*)[^\s"'\\].*/gi,
   /((?:authorization|cookie)\\?["']?\s*[:=]\s*\\?["']?)[^"'\n]+/gi,
-  /(\b(?:Bearer|Basic) )(?![a-z]{1,15}[.,;]?(?: |$))[\w.~+/=-]+/g,
-  /((?:password|passwd|pwd|passphrase|secret|(?<!unexpected |invalid )token|(?:api|access|account|private|secret)[ _-]?key|signature|credentials?)\\?["']?\s*[:=]\s*)(?:\\?"[^"]*"?|'[^']*'?|[^\s,;&]+)/gi,
+  /(\b(?:[Bb]earer |Basic |[Ii]nvalid token[:=] ?["']?))(?![A-Z]?[a-z]{1,15}[.,;]?(?: |$))[\w.~+/=-]+/g,
+  // A child process that fails is named with its arguments.
+  /( --(?:password|token|secret|api-key) | (?:-u|--user) ["']?[^\s:]+:)(?:"[^"]*"?|'[^']*'?|\S+)/g,
+  /((?:password|passwd|pwd|passphrase|secret|(?<!unexpected |invalid )token|(?:api|access|account|private|secret)[ _-]?key|signature|credentials?)\\?["']?\s*[:=]\s*)(?:\\?"[^"]*"?|'[^']*'?|\{[^}]*\}?|[^\s,;&]+)/gi,
   // Known by their looks: a JSON Web Token, and the keys of widely used services.
   /()\b(?:eyJ[\w.-]{12,}|(?:sk|[sr]k_live|[sr]k_test|gh[opsu]|github_pat|glpat|xox[abp])[_-][\w*-]{8,}|A[KS]IA[A-Z\d]{12,}|AIza[\w-]{12,})/g,
   /(PRIVATE KEY-----)[\s\S]+/g,
