@@ -172,3 +172,18 @@ test('calls that share a signal put one listener on it, and leave none and no ti
   await flush();
   expect([getEventListeners(signal, 'abort').length, clock.pendingTimers]).toEqual([0, 0]);
 });
+
+test('text and JSON lose their byte order marks as with fetch', async () => {
+  const { url } = await serve((response) => response.end('\ufeff\ufeff{"a":1}'));
+  const { fetch: resilient } = client();
+  expect(await (await resilient(url)).text()).toBe(await (await fetch(url)).text());
+  expect(await (await resilient(url)).json()).toEqual({ a: 1 });
+});
+
+test('a mock may give a response that is frozen, or whose body it has defined itself', async () => {
+  const defined = Object.defineProperty(new Response(), 'body', { value: new Response('mock').body });
+  for (const mock of [defined, Object.freeze(new Response('mock'))]) {
+    const response = await client({ fetch: async () => mock }).fetch('http://mock.test/');
+    expect(await response.text()).toBe('mock');
+  }
+});

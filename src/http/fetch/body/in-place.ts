@@ -16,8 +16,11 @@ function joined(chunks: readonly Uint8Array[]): Uint8Array {
   return bytes;
 }
 
-const textOf = (chunks: readonly Uint8Array[]): string =>
-  decoder.decode(chunks.length === 1 ? chunks[0] : joined(chunks));
+function textOf(chunks: readonly Uint8Array[]): string {
+  const text = decoder.decode(chunks.length === 1 ? chunks[0] : joined(chunks));
+  // Node's fetch drops a second byte order mark too.
+  return text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
+}
 
 const CONVERSIONS = {
   text: textOf,
@@ -98,8 +101,9 @@ const MEMBERS = /* @__PURE__ */ Object.entries({
   arrayBuffer: member((body) => body.whole('arrayBuffer')),
 });
 
-/** A mock may give out one response twice, or a frozen one. */
-export const takesMembers = (response: Response): boolean => !(BODY in response) && Object.isExtensible(response);
+/** A mock may give out one response twice, a frozen one, or one with members of its own. */
+export const takesMembers = (response: Response): boolean =>
+  Object.isExtensible(response) && !MEMBERS.some(([name]) => Object.hasOwn(response, name));
 
 export function inPlace(response: Response, source: Source): Response {
   Object.defineProperty(response, BODY, { value: new Body(response, source) });
