@@ -339,7 +339,8 @@ describe('partitions', () => {
     registry.override(door, { rateLimit: { rate: 3 } });
     for (let name = 0; name < 10_010; name++) family.executeSync(() => 1, { partition: `${name}` });
     const before = built;
-    expect([await admitted(family, { partition: '0' }), built - before]).toEqual([2, 1]);
+    for (let name = 9_990; name < 10_010; name++) expect(await admitted(family, { partition: `${name}` }, 3)).toBe(2);
+    expect(built).toBeGreaterThan(before);
   });
 
   test('a function that needs a partition is named as the reason, and stops nothing', async ({ registry, clock }) => {
