@@ -17,7 +17,7 @@ const call = { timeoutMs: 300, priority: 'critical' } as const;
 describe('propagate', () => {
   test('sends nothing unless it is on, or to a URL that fails its test', async () => {
     const { url, seen } = await serve(200);
-    await client().fetch.with(call)(url);
+    await virtualClient().fetch.with(call)(url);
     const { fetch } = virtualClient({ propagate: ({ pathname }) => pathname === '/ours' });
     for (const path of ['/theirs', '/ours']) await fetch.with(call)(url + path);
     expect(seen.map(termsOf)).toEqual([NONE, NONE, ['300', 'critical']]);
