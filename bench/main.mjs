@@ -14,7 +14,9 @@ const ALL = [
   'map',
   'size',
   'simulator',
+  'dashboard',
   'redis',
+  'fleet',
 ];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ALL;
 const unknown = chosen.find((name) => !ALL.includes(name));
