@@ -5,6 +5,7 @@ import { isRecord } from '../../engine/rules.js';
 import type { Entry, Ledger } from '../../settings/ledger.js';
 import { leavesOf } from '../../settings/overrides.js';
 import type { Section } from '../../settings/section.js';
+import { shorten } from '../error-text/redact.js';
 import type { TimelineEntry } from '../stats/timeline.js';
 
 const UNITS = [
@@ -33,8 +34,7 @@ function settingsText(settings: object): string {
 function textOf({ action, time = 0, expiresAt, ended }: Entry): string {
   if (action.action === 'reset') return 'Reset the breakers';
   if (action.action === 'set') {
-    const text = settingsText(action.settings);
-    const shown = text.length > MAX_TEXT ? `${text.slice(0, MAX_TEXT)}…` : text;
+    const shown = shorten(settingsText(action.settings), MAX_TEXT);
     return `Set ${shown}${expiresAt === undefined ? '' : ` for ${spanText(expiresAt - time)}`}`;
   }
   return ended ? `The override of ${action.setting} ended` : `Undid ${action.setting ?? 'all overrides'}`;
