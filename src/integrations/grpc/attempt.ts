@@ -75,7 +75,7 @@ export class Attempt {
     if (earlier > 0) metadata.set('grpc-previous-rpc-attempts', String(earlier));
     // gRPC's deadline is for the whole call, and ours only for a stream's first item.
     const limit = responseStream ? Infinity : systemClock.wallTime() + Math.ceil(remainingMs);
-    this.call = nextCall({ ...options, parent: undefined, deadline: Math.min(deadline, limit) });
+    this.call = nextCall(Object.assign({}, options, { parent: undefined, deadline: Math.min(deadline, limit) }));
     owner.running.add(this);
     if (signal) this.#watch = onAbort(signal, () => this.cancel(signal.reason));
     else WorkContext.whenCancelled(context, ({ error }) => this.cancel(error));

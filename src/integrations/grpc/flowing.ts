@@ -7,12 +7,15 @@ import { Observer } from '../../engine/observer.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import type { Member } from '../../engine/single-policy.js';
 import type { Unsubscribe } from '../../engine/types.js';
+import { Attached } from '../../http/server/attached.js';
 import { AdaptiveLimit } from '../../policies/adaptive/adaptive-limit.js';
 
 /** The innermost frame of each admitted call, by its signal. */
-const frames = new WeakMap<AbortSignal, Frame>();
+const frames = new Attached<Frame>('seawall.frame');
 
 class Innermost extends Observer {
+  readonly onlyAdmits = true;
+
   enter(frame: Frame): void {
     if (frame.call.signal) frames.set(frame.call.signal, frame);
     frame.inward();

@@ -18,7 +18,9 @@ import { systemClock } from '../../engine/runtime/clock.js';
 import { isSpent } from '../../engine/spent.js';
 import type { AnyPolicy } from '../../engine/types.js';
 import { Admission, type Framework, type GuardOptions } from '../../http/server/admission.js';
+import { Attached } from '../../http/server/attached.js';
 import { termsOf } from '../../http/server/request-terms.js';
+import type { Ending } from '../../http/server/stay.js';
 import { Flowing, noteFlow } from './flowing.js';
 import { isAmong, type Methods, methodsRule } from './methods.js';
 import { NO_RETRY, newStatus, statusOfRefusal } from './status.js';
@@ -60,7 +62,7 @@ const framework: Framework<IncomingCall> = {
 };
 
 /** By a call's metadata, which is all that a handler and an interceptor both see of it. */
-const departures = new WeakMap<Metadata, AbortSignal>();
+const departures = new Attached<AbortSignal>('seawall.departure');
 
 const clientLeft = (): unknown => unwanted('The client has left').error;
 
@@ -79,7 +81,7 @@ function guarded(
   const left = departure.signal;
   let key: Metadata | undefined;
   let [received, begun, over] = [false, false, false];
-  let done: ((status: number) => void) | undefined;
+  let ending: Ending | undefined;
 
   /** A call's events come in the async context of its connection, where the handler would lose its terms. */
   const inTerms = (step: () => void): void => {
@@ -92,23 +94,20 @@ function guarded(
     key = metadata;
     departures.set(metadata, left);
     const address = call.getPeer().replace(/:\d+$/, '');
-    const serve = (): Promise<number> =>
-      new Promise((resolve) => {
-        done = resolve;
-        try {
-          next(metadata);
-        } catch (error) {
-          fail(error);
-        }
-      });
-    const fail = (error: unknown): void => {
-      warn('A call failed', error);
-      done?.(500);
-      call.sendStatus(newStatus(Code.INTERNAL, 'Internal error'));
-    };
-    admission
-      .run({ path, metadata, address, deadline: Number(call.getDeadline()) }, { left, begun: () => begun }, serve)
-      .then((refusal) => refusal && call.sendStatus(statusOfRefusal(refusal.error)), fail);
+    admission.admit({
+      request: { path, metadata, address, deadline: Number(call.getDeadline()) },
+      left,
+      begun: () => begun,
+      serve(_, given) {
+        ending = given;
+        next(metadata);
+      },
+      turnAway: (refusal) => refusal && call.sendStatus(statusOfRefusal(refusal.error)),
+      fail(error) {
+        warn('A call failed', error);
+        call.sendStatus(newStatus(Code.INTERNAL, 'Internal error'));
+      },
+    });
   };
 
   /** grpc-js also reports this after a call that ended well. */
@@ -116,7 +115,7 @@ function guarded(
     if (over) return;
     departure.abort(clientLeft());
     // Streams are destroyed, and will send no status. A unary handler that has its request goes on to its callback.
-    if (requestStream || responseStream || !received || begun) done?.(asHttp(Code.CANCELLED));
+    if (requestStream || responseStream || !received || begun) ending?.end(asHttp(Code.CANCELLED));
   };
 
   return new ServerInterceptingCall(call, {
@@ -134,12 +133,12 @@ function guarded(
       if (responseStream && !begun) noteFlow(left);
       begun = true;
       // With nobody to take the answer, no status follows it.
-      if (left.aborted) done?.(asHttp(Code.OK));
+      if (left.aborted) ending?.end(asHttp(Code.OK));
       next(message);
     },
     sendStatus(status, next) {
       over = true;
-      done?.(asHttp(status.code));
+      ending?.end(asHttp(status.code));
       const metadata = isSpent(status.metadata) ? status.metadata?.clone() : undefined;
       metadata?.set(PUSHBACK, NO_RETRY);
       next(metadata ? { ...status, metadata } : status);
