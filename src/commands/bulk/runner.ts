@@ -1,6 +1,7 @@
 import { Call } from '../../engine/call.js';
 import { type Caller, detached, endless, mark, useAmbient, within } from '../../engine/caller.js';
 import { type Failure, failure, type Result, success } from '../../engine/result.js';
+import { defer } from '../../engine/runtime/host.js';
 import type { Context } from '../../engine/types.js';
 import { errandOf } from '../classify/repeats.js';
 import { type OwnPolicy, ownPolicy } from './own-policy.js';
@@ -45,6 +46,16 @@ export class ItemContext implements MapContext {
     context.#cancelled = reason;
     context.#call?.abort(reason);
     context.#controller?.abort(reason.error);
+  }
+}
+
+/** The call of an item that is watched. It makes no promise, since each costs dearly under an async context. */
+class ItemCall extends Call {
+  declare onEnd: (result: Result) => void;
+
+  /** Not from within a policy, which is in the middle of moving this call. */
+  protected override deliver(result: Result): void {
+    defer(() => this.onEnd(result.ok ? success(result.value) : failure(result.error)));
   }
 }
 
@@ -111,7 +122,7 @@ export class Runner {
       if (!first || attempt > 1) return within(patience, () => this.#work(task.item, task.context));
       return first.ok ? first.value : Promise.reject(first.error);
     };
-    const call = detached(() => new Call(work, undefined));
+    const call = detached(() => new ItemCall(work, undefined));
     call.errand = errandOf({ idempotent: undefined, repeatThrottled: false });
     call.overseer = patience;
     call.policy = this.#policy;
@@ -123,7 +134,7 @@ export class Runner {
     ItemContext.runsAs(task.context, call);
     this.#watched++;
     this.#letGo ??= [useAmbient(), watchWrites()];
-    const end = (result: Result): void => {
+    call.onEnd = (result) => {
       const eventful = patience.eventful || !result.ok || call.attempts !== 1 || !!first;
       this.#uneventful = eventful ? 0 : this.#uneventful + 1;
       patience.onWait = undefined;
@@ -131,9 +142,6 @@ export class Runner {
       task.end(result);
     };
     if (first) this.#uneventful = 0;
-    call.promise(first ? this.#policy.examined : this.#policy.route, true).then(
-      (value) => end(success(value)),
-      (error) => end(failure(error)),
-    );
+    call.start(first ? this.#policy.examined : this.#policy.route);
   }
 }
