@@ -2,6 +2,7 @@
 
 import { ambientCaller } from '../../engine/caller.js';
 import { host } from '../../engine/runtime/host.js';
+import { SAFE_METHODS } from '../classify/safe-methods.js';
 import { Witness } from './witness.js';
 
 interface Message {
@@ -9,7 +10,6 @@ interface Message {
   readonly response?: { readonly statusCode: number };
 }
 
-const READS = new Set(['GET', 'HEAD', 'OPTIONS']);
 /** An answer arrives in its connection's async context, and not in its caller's. */
 const writers = new WeakMap<object, Witness>();
 
@@ -17,7 +17,7 @@ function began(message: unknown): void {
   const [{ request }, witness] = [message as Message, ambientCaller()];
   if (!(witness instanceof Witness)) return;
   witness.eventful ||= witness.changed;
-  if (!READS.has(request.method)) writers.set(request, witness);
+  if (!SAFE_METHODS.includes(request.method)) writers.set(request, witness);
 }
 
 function answered(message: unknown): void {
