@@ -13,7 +13,9 @@ export function copyOf(given: unknown): unknown {
 
 function pairsOf(given: unknown): Pair[] {
   if (!Array.isArray(given)) return Object.entries(given ?? {});
-  return Array.from({ length: given.length / 2 }, (_, index) => [given[2 * index], given[2 * index + 1]]);
+  const pairs: Pair[] = [];
+  for (let index = 1; index < given.length; index += 2) pairs.push([given[index - 1], given[index]]);
+  return pairs;
 }
 
 const textOf = (value: unknown): string =>

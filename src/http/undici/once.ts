@@ -42,5 +42,6 @@ export function exemptions(): Exemptions {
 
 export const isMarked = (options: DispatchOptions): boolean => PROTECTED in options;
 
-export const marked = (options: DispatchOptions): DispatchOptions =>
-  ({ ...options, [PROTECTED]: true }) as DispatchOptions;
+/** A copy. A spread that gains a property is six times as slow. */
+export const marked = (options: DispatchOptions, changes?: Partial<DispatchOptions>): DispatchOptions =>
+  Object.assign({}, options, changes, { [PROTECTED]: true });
