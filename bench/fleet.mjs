@@ -12,18 +12,21 @@ const MANY = 20;
 /** Half a core for 1,000 processes. */
 const MOST_CORES = 0.5;
 const DOWN = new Error('down');
+// Millions of refusals would spend this thread on their stacks.
+Error.stackTraceLimit = 0;
 const ignore = () => {};
 const range = (length, make) => Array.from({ length }, (_, index) => make(index));
 
 const redis = await startRedis();
 const connections = [];
+let outages = 0;
 
 async function member(index) {
   const connection = await connect(CLIENTS[index % CLIENTS.length], redis);
   connections.push(connection);
   // A member that went on without Redis would flatter every figure.
   const fleet = redisFleet({ client: connection.client, timeoutMs: 20_000 });
-  fleet.on(({ type, error }) => type === 'away' && Promise.reject(error));
+  fleet.on(({ type }) => type === 'away' && outages++);
   return fleet;
 }
 
@@ -55,10 +58,11 @@ async function loadOf(during) {
 
 /** Has every service do `step` so many times a second, each at its own moment. Gives the function that ends that. */
 function drive(services, perSecond, step) {
-  const from = performance.now();
-  let done = 0;
+  let [at, due, done] = [performance.now(), 0, 0];
   const timer = setInterval(() => {
-    const due = ((performance.now() - from) / 1_000) * perSecond * services.length;
+    // Catching up on a long stall would only cause the next.
+    due += (Math.min(50, performance.now() - at) / 1_000) * perSecond * services.length;
+    at = performance.now();
     for (; done < due; done++) step(services[done % services.length]);
   }, 2);
   return () => clearInterval(timer);
@@ -106,7 +110,7 @@ async function timeUntil(holds) {
 const allAre = (services, holds) => () => services.every(({ breakers }) => breakers.every(({ state }) => holds(state)));
 const isClosed = (state) => state === 'closed';
 
-/** Every dependency fails for everyone at once, stays down over several probes, and comes back. */
+/** Every dependency fails for everyone at once, stays down over a probe, and comes back. */
 async function storm(name, services) {
   faultRate = 0;
   const stop = drive(services, CALLS_PER_SECOND, callAny);
@@ -114,7 +118,7 @@ async function storm(name, services) {
   await measure(name, async () => {
     faultRate = 1;
     await timeUntil(allAre(services, (state) => !isClosed(state)));
-    await sleep(2_500);
+    await sleep(3_000);
     faultRate = 0;
     await timeUntil(allAre(services, isClosed));
   });
@@ -168,7 +172,7 @@ async function delays(services, operator) {
 
 try {
   const services = [];
-  while (services.length < PROCESSES) services.push(await service(services.length));
+  while (services.length < PROCESSES) services.push(...(await Promise.all(range(10, service))));
   const operator = await member(0);
   await sleep(2_000);
   // Long enough for each to publish its statistics once.
@@ -181,9 +185,9 @@ try {
   await busy('The same with a tenth of the calls', services, 0.2, CALLS_PER_SECOND / 10);
   await equip(services, 1, { failureRate: 0.5 });
   await busy('The same through a breaker with thresholds', services, 0.2);
-  await equip(services, 1, { consecutiveFailures: 5, breakMs: 1_000 });
+  await equip(services, 1, { consecutiveFailures: 5, breakMs: 2_000 });
   await storm('An outage for all at once, and its end', services);
-  await equip(services, MANY, { consecutiveFailures: 5, breakMs: 1_000 });
+  await equip(services, MANY, { consecutiveFailures: 5, breakMs: 2_000 });
   await busy(`Busy through ${MANY} breakers, with 1% faults`, services, 0.01);
   await storm(`An outage of all ${MANY} at once, and its end`, services);
   await equip(services, 1, {});
@@ -192,7 +196,11 @@ try {
 
   const fleet = `${PROCESSES} processes on ${clients} connections`;
   report(`Cores of Redis for 1,000 processes (${fleet}; busy is ${CALLS_PER_SECOND} calls a second)`, rows);
-  report(fleet, [{ name: 'Script calls a second of an idle process', value: idleCalls, atMost: 1 }, ...delayRows]);
+  report(fleet, [
+    { name: 'Script calls a second of an idle process', value: idleCalls, atMost: 1 },
+    ...delayRows,
+    { name: 'Times that a process found Redis away', value: outages, atMost: 0 },
+  ]);
   await Promise.all([operator, ...services.map(({ fleet }) => fleet)].map((fleet) => fleet.close()));
 } finally {
   for (const { close } of connections) close();

@@ -1,4 +1,5 @@
-// The fleet on a Redis of its own: speed beside rate-limiter-flexible, accuracy, delays, and the load on Redis.
+// The fleet on a Redis of its own: speed beside rate-limiter-flexible, accuracy, delays, and the load of limits and
+// caches. fleet.mjs has the load of breakers, settings and statistics.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
 import { cache } from 'seawall';
@@ -99,17 +100,17 @@ async function farAway() {
   return { name: "Three processes' use of a limit, 120 ms away", value, unit: '%', atLeast: 90, atMost: 100, note };
 }
 
-async function joined(fleet, commands = 1) {
+async function joined(fleet) {
   const registry = createRegistry();
-  const all = Array.from({ length: commands }, (_, index) => command({ name: `c${index}`, registry, run: ignore }));
+  command({ name: 'c0', registry, run: ignore });
   await fleet.join(registry);
-  return { registry, callAll: () => Promise.all(all.map((each) => each())) };
+  return registry;
 }
 
 async function delays(fleets) {
   const times = { opens: [], closes: [], setting: [] };
   async function time(list, act, seen) {
-    // At no fixed point between two polls.
+    // At no fixed point between two beats.
     await sleep(Math.random() * 80);
     const from = performance.now();
     await act();
@@ -117,8 +118,9 @@ async function delays(fleets) {
     list.push(performance.now() - from);
   }
   const registries = [];
-  for (const fleet of fleets) registries.push((await sleep(Math.random() * 320).then(() => joined(fleet))).registry);
-  // Before there are breakers, which make the polls more frequent.
+  for (const fleet of fleets) registries.push(await sleep(Math.random() * 320).then(() => joined(fleet)));
+  // Until they have heard an announcement, processes poll.
+  await sleep(2_000);
   for (let timeoutMs = 1; timeoutMs <= 11; timeoutMs++) {
     const seen = () => registries.every((registry) => registry.settings('c0').timeoutMs.value === timeoutMs);
     await time(times.setting, () => fleets[0].override({ command: 'c0' }, { timeoutMs }), seen);
@@ -154,24 +156,11 @@ let keys = 0;
 /** Each sets a process up, and gives the call that keeps it busy, if any. */
 const LOADS = {
   'Idle: limits and caches': (fleet) => void fleet.rateLimit({ name: 'a', rate: 1 }),
-  'Idle: a breaker': (fleet, keep) => void keep.push(fleet.circuitBreaker({ name: 'a' })),
-  'Joined, 20 commands': async (fleet) => (await joined(fleet, 20)).callAll,
-  'Joined, 20 commands, watched': async (fleet, _, index) => {
-    const { callAll } = await joined(fleet, 20);
-    let ticks = 0;
-    return () => Promise.all([callAll(), index === 0 && ticks++ % CALLS_PER_SECOND === 0 && fleet.snapshot()]);
-  },
   'Busy: rate limit': (fleet) => through(fleet.rateLimit({ name: 'a', rate: 1e6 })),
   'Busy: bulkhead': (fleet) => through(fleet.bulkhead({ name: 'a', maxConcurrent: 1e6 }), () => sleep(5)),
   'Full bulkhead, calls queued': (fleet) => {
     const slots = fleet.bulkhead({ name: 'a', maxConcurrent: 1, maxQueue: 1 });
     slots.execute(() => new Promise(ignore)).catch(ignore);
-  },
-  'Busy: breaker, no faults': (fleet) => through(fleet.circuitBreaker({ name: 'a' })),
-  'Busy: breaker, 20% faults': (fleet) => {
-    let calls = 0;
-    const call = through(fleet.circuitBreaker({ name: 'a' }), () => ++calls % 5 || Promise.reject(new Error('down')));
-    return () => call().catch(ignore);
   },
   'Busy: cache hits': (fleet) => through(cacheOf(fleet, 60_000), () => VALUE, { key: 1 }),
   'Busy: cache misses': (fleet) => {
@@ -198,10 +187,10 @@ async function usagePerSecond() {
 }
 
 async function loadOf(fleets, setUp, unused) {
-  const [keep, timers] = [[], []];
+  const timers = [];
   let running = 0;
-  for (const [index, fleet] of fleets.entries()) {
-    const call = await setUp(fleet, keep, index);
+  for (const fleet of fleets) {
+    const call = setUp(fleet);
     const tick = async () => {
       running++;
       await call();
@@ -215,7 +204,6 @@ async function loadOf(fleets, setUp, unused) {
   const used = await usagePerSecond();
   for (const timer of timers) clearInterval(timer);
   while (running > 0) await sleep(5);
-  keep.length = 0;
   const each = (name) => Math.max(0, used(name) - unused(name)) / fleets.length;
   return [each('calls').toFixed(1), each('cpuMs').toFixed(2), each('scriptMs').toFixed(2)];
 }
