@@ -5,6 +5,8 @@ import { type Bid, PROBE_LEASE_MS, type SyncReply } from './script.js';
 const ASK_MS = 400;
 /** A refused call keeps its process asking for long enough to outlast the lease of a holder that has died. */
 const EAGER_MS = 2 * PROBE_LEASE_MS;
+/** A right that comes late lasts at least this long, or behind a slow Redis nobody would ever probe. */
+const GRACE_MS = 250;
 /** About so many processes ask when a break ends, with or without calls, so that the next call can be the probe. */
 const VOLUNTEERS = 8;
 
@@ -72,7 +74,8 @@ export class ProbeRight {
     // A probe that hangs must not block the whole fleet.
     const probing = hasProbes && sentAt - this.#probedAt < breakMs;
     this.#yields = leaseMs > 0 && contested && !probing && !this.#demand;
-    this.#leaseEndsAt = this.#yields ? 0 : sentAt + 0.75 * leaseMs;
+    const endsAt = Math.max(sentAt + 0.75 * leaseMs, this.#clock.now() + GRACE_MS);
+    this.#leaseEndsAt = leaseMs > 0 && !this.#yields ? endsAt : 0;
     this.#renewAt = leaseMs > PROBE_LEASE_MS ? sentAt + leaseMs / 2 : 0;
     // By Redis's clock it asked too early.
     if (leftMs > 0 && sentAt >= this.#breakEndsAt) this.#askAt = sentAt + leftMs;
