@@ -4,16 +4,19 @@
  */
 export class Attached<Value> {
   readonly #key: symbol;
+  /** Express gives each request a shape of its own, on which even looking for a property takes microseconds. */
+  #used = false;
 
   constructor(name: string) {
     this.#key = Symbol(name);
   }
 
   get(request: object): Value | undefined {
-    return (request as Record<symbol, Value | undefined>)[this.#key];
+    return this.#used ? (request as Record<symbol, Value | undefined>)[this.#key] : undefined;
   }
 
   set(request: object, value: Value): void {
+    this.#used = true;
     (request as Record<symbol, Value>)[this.#key] = value;
   }
 }

@@ -32,6 +32,9 @@ const departures = new WeakMap<object, AbortSignal>();
  * a guard, and because a response that is queued behind another on its connection is never told.
  */
 export function departureOf(request: NodeRequest): AbortSignal {
+  // First the usual case, with as few looks at the request as may be: under Express each is slow.
+  const known = departures.get(request.socket);
+  if (known) return known;
   const stream = streamOf(request);
   const carrier = stream ?? request.socket;
   let signal = departures.get(carrier);
