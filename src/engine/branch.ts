@@ -97,7 +97,7 @@ export class Branch implements Caller {
     for (let step = route; step; step = step.next) {
       const frame = new Frame(this, step, this.tip);
       this.tip = frame;
-      if (!step.enter) continue;
+      if (!step.enter || step.skips.entry) continue;
       try {
         step.enter.call(step.layer, frame, step.clock === clock ? now : undefined);
       } catch (error) {

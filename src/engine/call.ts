@@ -1,12 +1,13 @@
 import { Branch } from './branch.js';
 import { type AcceptedOptions, accept } from './call-options.js';
-import { ambientCaller, type Caller, callerOf, leavingOf } from './caller.js';
+import { ambientCaller, type Caller, callerOf, callersOf, leavingOf } from './caller.js';
 import type { Journal } from './capture.js';
 import { WorkContext } from './context.js';
-import { Deadline } from './deadline.js';
+import type { Deadline } from './deadline.js';
 import type { Errand } from './errand.js';
-import { type Layer, type Route, routeThrough } from './layer.js';
+import type { Layer, Route } from './layer.js';
 import { check } from './options.js';
+import { overseenRoute, ownRoute } from './own-route.js';
 import { causeOf, type Failure, failure, type Result, success, timedOut } from './result.js';
 import { callback } from './rules.js';
 import { defer, isThenable, onWorkerd } from './runtime/host.js';
@@ -128,7 +129,8 @@ export class Call {
   start(route: Route | undefined): void {
     const { signal } = this;
     const plain = !this.caller && !this.overseer && !this.journal && this.options.timeoutMs === undefined;
-    const own = plain ? route : this.overseen(route);
+    const own = plain ? route : overseenRoute(this, route);
+    if (this.deadline) this.borrowed = false;
     if (signal) this.heed(signal);
     if (TETHERS && !this.sync) this.startTethered(own);
     else this.root.enter(own);
@@ -137,7 +139,7 @@ export class Call {
   startOver(branch: Branch): void {
     this.lastFault = this.probing = undefined;
     this.spent = this.cutShort = false;
-    branch.enter(this.ownRoute(this.policy?.route));
+    branch.enter(ownRoute(this, this.policy?.route));
   }
 
   /** Ends the call for its caller at once, whether or not the work heeds its signal. */
@@ -154,7 +156,7 @@ export class Call {
     this.result = result;
     this.running = undefined;
     if (this.spent && (!result.ok || result.fault)) markSpent(causeOf(result), this);
-    if (this.caller?.call?.retriers) for (const above of this.callers()) above.retriers?.delete(this);
+    if (this.caller?.call?.retriers) for (const above of callersOf(this)) above.retriers?.delete(this);
     this.deadline?.lift();
     this.journal?.close(result);
     this.deliver(result);
@@ -173,7 +175,7 @@ export class Call {
     this.spent = true;
     if (fault.ok || !fault.code || (!this.lastFault && !fault.by)) this.lastFault = fault;
     this.deadline?.hurry();
-    for (const above of this.callers()) {
+    for (const above of callersOf(this)) {
       above.retriers ??= new Set();
       above.retriers.add(this);
       above.deadline?.hurry();
@@ -215,6 +217,8 @@ export class Call {
   /** Deals with a promise from user code: gives a result now, or sends one to the branch later. */
   protected follow(branch: Branch, promise: PromiseLike<unknown>): Result | undefined {
     const lends = this.borrowed === true && branch === this.root;
+    // Nothing waits for the end of the work, so its promise is the answer. That gains a third on a rate limit.
+    if (lends && !this.caller && !branch.tip?.outer && branch.tip?.route.onlyAdmits) return success(promise);
     const followed = Promise.resolve(promise).then(
       (value) => this.resume(branch, success(value), lends),
       (error) => this.resume(branch, failure(error), lends),
@@ -229,35 +233,12 @@ export class Call {
     else if (this.reject) this.rejectSoon(result);
   }
 
-  /** Those whose signal it was given, directly or not, and that have not ended. */
-  private *callers(): Iterable<Call> {
-    for (let above = this.caller?.call; above && !above.result; above = above.caller?.call) yield above;
-  }
-
   private inherit(given: Caller | undefined, ambient: Caller | undefined): void {
     const caller = (given ?? ambient) as Caller;
     this.caller = caller;
     this.signal &&= leavingOf(this.signal);
     if (ambient?.overseer) this.overseer = ambient.overseer;
     if (!this.options.priority && caller.priority) this.options = { ...this.options, priority: caller.priority };
-  }
-
-  private overseen(shared: Route | undefined): Route | undefined {
-    const route = this.ownRoute(shared);
-    if (!this.overseer || this.sync || this.streaming) return route;
-    this.policy ??= { route: shared };
-    return routeThrough([this.overseer], route);
-  }
-
-  /** The route with the layers that this call alone needs. */
-  private ownRoute(shared: Route | undefined): Route | undefined {
-    const { caller, journal, options } = this;
-    const route = journal ? journal.open(shared) : shared;
-    const requestMs = caller?.left ? caller.remainingMs : Infinity;
-    if (Math.min(options.timeoutMs ?? Infinity, requestMs) === Infinity || this.sync) return route;
-    this.borrowed = false;
-    this.deadline = new Deadline(this, route, requestMs);
-    return this.deadline.route;
   }
 
   // A method that may make a closure pays for its scope on every call. Keeping these apart gains 5 to 8% on a stack.
@@ -290,7 +271,7 @@ export class Call {
   private resume(branch: Branch, result: Result, lent: boolean): unknown {
     // An error that comes with a deadline is its doing, and must not reach a breaker ahead of it.
     if (!result.ok && (this.caller || this.deadline))
-      for (const each of [this, ...this.callers()]) each.deadline?.check();
+      for (const each of [this, ...callersOf(this)]) each.deadline?.check();
     branch.receive(result);
     return lent && (this.result?.ok ? this.result.value : this.pending());
   }

@@ -44,6 +44,11 @@ export function mark(signal: Marked, caller: Caller): void {
 export const callerOf = (signal: Marked): Caller | undefined =>
   signal[CALLER] ?? (timed.size > 0 ? timed.get(signal) : undefined);
 
+/** Those whose signal the call was given, directly or not, and that have not ended. */
+export function* callersOf(call: Call): Iterable<Call> {
+  for (let above = call.caller?.call; above && !above.result; above = above.caller?.call) yield above;
+}
+
 /** The signal that ends a call which is given this one. A request's deadline does so only once the request is over. */
 export function leavingOf(signal: AbortSignal): AbortSignal {
   const caller = callerOf(signal);

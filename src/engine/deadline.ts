@@ -30,11 +30,12 @@ export class Deadline implements Layer<Branch> {
   #frame: Frame<Branch> | undefined;
 
   constructor(call: Call, route: Route | undefined, requestMs: number) {
-    const layers = layersOf(route);
-    const inside = layers.findIndex((layer) => !layer.outlastsDeadline);
+    const outside: Layer[] = [];
+    let inside = route;
+    for (; inside?.layer.outlastsDeadline; inside = inside.next) outside.push(inside.layer);
     this.name = route?.layer.name ?? 'wrap()';
-    this.clock = clockOf(layers);
-    this.route = routeThrough(layers.toSpliced(inside < 0 ? layers.length : inside, 0, this));
+    this.clock = clockOf(layersOf(route));
+    this.route = routeThrough([...outside, this], inside);
     this.#call = call;
     const now = this.clock.now();
     this.#ownAt = now + (call.options.timeoutMs ?? Infinity);

@@ -27,7 +27,7 @@ export interface Layer<State = unknown> {
   /** Whether its time limit gives way while the errand asks for grace. */
   readonly givesGrace?: boolean;
 
-  /** Leaving out an `exit` that would do nothing gains 9% on a stack of five policies. */
+  /** Leaving out a step that would do nothing gains 9% on a stack of five policies. */
   readonly skips?: Skips;
 
   /** Without it the call goes straight inward. */
@@ -58,9 +58,11 @@ export type Pulse = (waiting: boolean) => void;
 export interface Skips {
   /** `exit`, for a value that is no fault, if the frame has no state. */
   success: boolean;
+  /** `enter`, so that the call goes straight inward. */
+  entry: boolean;
 }
 
-const NO_SKIPS: Skips = { success: false };
+const NO_SKIPS: Skips = { success: false, entry: false };
 
 /** The layers still ahead of a call, outermost first. Routes never change, so a call keeps the one it began on. */
 export interface Route {
@@ -71,6 +73,7 @@ export interface Route {
   readonly exit: Layer['exit'];
   readonly skips: Skips;
   readonly clock: Clock;
+  readonly onlyAdmits: boolean;
 }
 
 export function layersOf(route: Route | undefined): Layer[] {
@@ -84,8 +87,8 @@ export const clockOf = (layers: readonly Layer[]): Clock =>
   layers.find(({ clock }) => clock !== systemClock)?.clock ?? systemClock;
 
 function stepBefore(next: Route | undefined, layer: Layer): Route {
-  const { enter, exit, skips = NO_SKIPS, clock } = layer;
-  return { layer, next, enter, exit, skips, clock };
+  const { enter, exit, skips = NO_SKIPS, clock, onlyAdmits = false } = layer;
+  return { layer, next, enter, exit, skips, clock, onlyAdmits };
 }
 
 export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {

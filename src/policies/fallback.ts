@@ -110,7 +110,7 @@ class RescueContext extends WorkContext implements FallbackContext {
 }
 
 export class Fallback extends SinglePolicy<FallbackOptions, typeof fields, Rescue> {
-  readonly skips = { success: !this.settings.handle };
+  readonly skips = { success: !this.settings.handle, entry: true };
   readonly outlastsDeadline = true;
   readonly #slots: Slots;
   readonly #ofCommand: boolean;

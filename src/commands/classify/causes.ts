@@ -1,11 +1,17 @@
 import type { FaultKind } from '../../engine/fault.js';
 import { fieldOf } from '../../engine/result.js';
 
-/** The first row that matches decides. */
+/** The first row that matches decides. The patterns have no flags. */
 export type Table = readonly (readonly [FaultKind, RegExp])[];
 
-export const lookUp = (table: Table, text: unknown): FaultKind | undefined =>
-  typeof text === 'string' ? table.find(([, pattern]) => pattern.test(text))?.[0] : undefined;
+/** Most texts match no row, and one search for all of a table's patterns shows that several times as fast. */
+const anyRow = new WeakMap<Table, RegExp>();
+
+export function lookUp(table: Table, text: unknown): FaultKind | undefined {
+  if (typeof text !== 'string') return undefined;
+  if (!anyRow.has(table)) anyRow.set(table, new RegExp(table.map(([, { source }]) => source).join('|')));
+  return anyRow.get(table)?.test(text) ? table.find(([, pattern]) => pattern.test(text))?.[0] : undefined;
+}
 
 export const MAX_DEPTH = 4;
 

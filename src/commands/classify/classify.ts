@@ -50,20 +50,18 @@ export function judgeResponse(status: number, headers: unknown, wallTime: number
   return { kind, status, retryAfterMs: waitMs };
 }
 
-/** axios, ky and got keep the response on their errors; the OpenAI SDK's errors have its status and headers. */
-function judgeAnswer(thing: unknown, wallTime: number): Judgement | undefined {
-  for (const answer of [fieldOf(thing, 'response'), thing]) {
-    const status = [fieldOf(answer, 'statusCode'), fieldOf(answer, 'status')].find((each) => typeof each === 'number');
-    if (status === undefined || !(status >= 300 && status < 600)) continue;
-    return (
-      ifReadable(() => judgeResponse(status, fieldOf(answer, 'headers'), wallTime)) ?? {
-        kind: kindOfStatus(status),
-        status,
-      }
-    );
-  }
-  return undefined;
+function judgeStatus(answer: unknown, wallTime: number): Judgement | undefined {
+  if (answer === undefined) return undefined;
+  const statusCode = fieldOf(answer, 'statusCode');
+  const status = typeof statusCode === 'number' ? statusCode : fieldOf(answer, 'status');
+  if (typeof status !== 'number' || !(status >= 300 && status < 600)) return undefined;
+  const judged = ifReadable(() => judgeResponse(status, fieldOf(answer, 'headers'), wallTime));
+  return judged ?? { kind: kindOfStatus(status), status };
 }
+
+/** axios, ky and got keep the response on their errors; the OpenAI SDK's errors have its status and headers. */
+const judgeAnswer = (thing: unknown, wallTime: number): Judgement | undefined =>
+  judgeStatus(fieldOf(thing, 'response'), wallTime) ?? judgeStatus(thing, wallTime);
 
 /** The AWS SDK puts `$metadata` on a service's answers, and on the network's errors too. */
 export function judgeAws(error: unknown, wallTime: number): Judgement | undefined {
@@ -84,14 +82,19 @@ function judgeReply(error: unknown, wallTime: number): Judgement | undefined {
   return judgeAnswer(error, wallTime) ?? ifReadable(() => readCauses(error, read));
 }
 
+function saysNoRetry(answer: unknown): boolean {
+  const headers = fieldOf(answer, 'headers');
+  return !!headers && ifReadable(() => headerOf(headers, 'x-should-retry')) === 'false';
+}
+
+const ifRetriedBySdk = (error: unknown): true | undefined => wasRetriedBySdk(error) || undefined;
+
 /** Whether the retries are spent: by the AWS SDK, or by a service whose response, error's response or gRPC status says so. */
 export const forbidsRetry = (thing: unknown): boolean =>
-  !!readCauses(thing, (each) => wasRetriedBySdk(each) || undefined) ||
+  !!readCauses(thing, ifRetriedBySdk) ||
   ifReadable(() => pushbackMsOf(thing)) === Infinity ||
-  [fieldOf(thing, 'response'), thing].some((answer) => {
-    const headers = fieldOf(answer, 'headers');
-    return headers && ifReadable(() => headerOf(headers, 'x-should-retry')) === 'false';
-  });
+  saysNoRetry(fieldOf(thing, 'response')) ||
+  saysNoRetry(thing);
 
 /** The judgement of a fault that no `classify` spoke for: an error, or a value that `failWhen` picked. */
 export function judgeByDefault(outcome: Outcome, wallTime: number): Judgement {

@@ -25,8 +25,8 @@ export interface Criteria {
   readonly reveal?: ((result: Result) => Result) | undefined;
 }
 
-const SEES_ALL: Skips = { success: false };
-const SEES_ERRORS: Skips = { success: true };
+const SEES_ALL: Skips = { success: false, entry: true };
+const SEES_ERRORS: Skips = { success: true, entry: true };
 const NONE: readonly Classify[] = [];
 const judgeAlike: typeof judgeByDefault = () => ({ kind: 'failed' });
 

@@ -208,7 +208,7 @@ export class Verdict extends Observer {
   constructor(monitor: Recorded) {
     super(monitor.name, monitor.hub.clock);
     // A command's fallback lets every success pass, so the recorder sees those for itself.
-    this.skips = { success: !!monitor.semaphore };
+    this.skips = { success: !!monitor.semaphore, entry: true };
     this.#monitor = monitor;
   }
 

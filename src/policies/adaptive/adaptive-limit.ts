@@ -89,7 +89,8 @@ export class AdaptiveLimit
   enter(frame: Frame<SampledPermit>, now = this.clock.now()): void {
     this.#gauge.arrive(now);
     this.#fit(now);
-    frame.state = this.slots.take(frame.call.probing && this.inCharge ? this.settings.max : undefined);
+    const limit = frame.call.probing && this.inCharge ? this.settings.max : undefined;
+    frame.state = this.slots.take(limit) as SampledPermit | undefined;
     if (frame.state) this.#start(frame, frame.state, now, false);
     else this.#queueOrRefuse(frame, now);
   }
@@ -205,7 +206,7 @@ export class AdaptiveLimit
     this.#backlog ??= new Backlog(this.clock, this.slots, this);
     const decided: Decided = (permit, shed) =>
       permit
-        ? this.#start(frame, Object.assign(permit, { queuedAt: now }), this.clock.now(), true)
+        ? this.#start(frame, Object.assign(permit as SampledPermit, { queuedAt: now }), this.clock.now(), true)
         : this.#turnAway(frame, shed);
     this.enqueue(frame, waitMs, decided, now);
     this.#backlog.joined(frame.call, now, maxQueue);

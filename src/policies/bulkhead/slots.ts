@@ -12,7 +12,11 @@ export interface Permit {
   held: boolean;
   /** Its place among the abandoned, once its call has been cancelled. */
   abandoned: Place<Abandoned> | undefined;
+  /** Its holder's measurement of the call. To add a field later would take a second object. */
+  sample?: unknown;
 }
+
+const newPermit = (): Permit => ({ held: true, abandoned: undefined, sample: undefined });
 
 interface Abandoned {
   readonly permit: Permit;
@@ -79,7 +83,7 @@ export class Slots<Waiting extends Applicant = Applicant> {
     if (this.mayReclaim) this.#reclaim();
     if (this.#running >= limit) return undefined;
     this.#running++;
-    return { held: true, abandoned: undefined };
+    return newPermit();
   }
 
   release(permit: Permit | undefined): void {
@@ -143,7 +147,7 @@ export class Slots<Waiting extends Applicant = Applicant> {
   #handOut(): void {
     while (this.#queued > 0 && this.#running < this.limit) {
       this.#running++;
-      this.dequeue().grant({ held: true, abandoned: undefined });
+      this.dequeue().grant(newPermit());
     }
     this.#watchAbandoned();
   }

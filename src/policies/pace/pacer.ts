@@ -1,3 +1,4 @@
+import type { Branch } from '../../engine/branch.js';
 import type { Call } from '../../engine/call.js';
 import type { Description } from '../../engine/description.js';
 import { type Subject, subjectOf } from '../../engine/errand.js';
@@ -58,7 +59,7 @@ const isPassedOn = ({ spent, judged }: Result): boolean => !!spent && judged?.ki
 /** Slows down when the dependency says so: it paces calls on 429s and quick 503s, and keeps to `Retry-After`. */
 export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
   readonly waits = true;
-  readonly skips = { success: true };
+  readonly skips = { success: true, entry: true };
   keeper: Keeper | undefined;
   /** The least recently refused first. */
   #lanes = NO_LANES;
@@ -99,12 +100,11 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     return this.#lanes.size > 0 && !!this.#laneOf(call.subject)?.governsAt(this.clock.now());
   }
 
-  enter(frame: Frame<Ticket>, now?: number): void {
-    if (this.#lanes.size === 0) frame.inward(now);
-    else this.#pace(frame);
-  }
-
-  #pace(frame: Frame<Ticket>): void {
+  enter(frame: Frame<Ticket>): void {
+    if (this.#lanes.size === 0) {
+      frame.inward();
+      return;
+    }
     const now = this.clock.now();
     // The 503s were an outage, which is the breaker's to deal with.
     if (frame.call.probing && !this.#lanes.peek(EVERYONE)?.rate.useless) this.#drop(EVERYONE);
@@ -136,7 +136,7 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     return ticket?.lane !== lane || lane.heldMs(this.clock.now(), subject) > 0 ? RECALLED : undefined;
   }
 
-  override exit(frame: Frame<Ticket>, result: Result): void {
+  override exit(frame: Frame<Ticket>, result: Result, _branch: Branch, now?: number): void {
     const ticket = frame.state;
     frame.state = undefined;
     if (result === RECALLED) this.enter(frame);
@@ -144,9 +144,9 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     else if (result.judged && asksForLess(result.judged) && !isPassedOn(result)) {
       const paced = this.#refused(frame.call, ticket, result.judged);
       frame.outward(amended(result, { judged: combine(result.judged, { paced }) }));
-    } else {
-      if (this.#lanes.size > 0 && (result.ok ? !result.fault : result.judged?.kind === 'caller'))
-        this.#accepted(frame.call, ticket);
+    } else if (this.#lanes.size === 0) frame.outward(result, now);
+    else {
+      if (result.ok ? !result.fault : result.judged?.kind === 'caller') this.#accepted(frame.call, ticket);
       frame.outward(result);
     }
   }
@@ -174,7 +174,7 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
     const lane = this.#lanes.peek(key) ?? new Lane(this.clock, this.settings.recentRate(), outage);
     if (this.#lanes === NO_LANES) this.#lanes = new RecentMap(MAX_LANES, (oldest) => this.#dropped(oldest));
     this.#lanes.set(key, lane);
-    this.skips.success = false;
+    this.skips.success = this.skips.entry = false;
     lane.refused(now, ticket?.lane === lane ? ticket.sent : undefined, kind === 'throttled', retryAfterMs);
     if (retryAfterMs) lane.hold.refused(now, retryAfterMs, ticket?.number ?? 0, subject);
     return kind === 'throttled' && lane.governsAt(now);
@@ -223,7 +223,7 @@ export class Pacer extends SinglePolicy<PacerOptions, Rules, Ticket> {
   #drop(key: string | undefined | typeof EVERYONE): void {
     const lane = this.#lanes.peek(key);
     this.#lanes.delete(key);
-    this.skips.success = this.#lanes.size === 0;
+    this.skips.success = this.skips.entry = this.#lanes.size === 0;
     this.#dropped(lane);
   }
 

@@ -170,3 +170,25 @@ test('a number is the same partition as its string', ({ clock }) => {
   expect(policy.get(7)).toBe(policy.get('7'));
   expect(onOverflow.mock.calls[0]?.[0].partition).toBe('8');
 });
+
+test('a flood of names leaves the regulars their policies, and every limit holds', ({ clock }) => {
+  const build = vi.fn(() => rateLimit({ rate: 1, perMs: 900_000, clock }));
+  const policy = partitioned(build, { clock });
+  visit(policy, 10_000, undefined, 'earlier');
+  expect(visit(policy, 100, undefined, 'regular') + visit(policy, 100, undefined, 'regular')).toBe(100);
+  expect(visit(policy)).toBe(CROWD);
+  build.mockClear();
+  expect(visit(policy, 100, undefined, 'regular')).toBe(0);
+  expect(build).not.toHaveBeenCalled();
+  expect(visit(policy)).toBe(0);
+});
+
+test('new regulars that never owe anything come to have policies of their own in a full house', ({ clock }) => {
+  const build = vi.fn(() => bulkhead({ maxConcurrent: 1, clock }));
+  const policy = partitioned(build, { clock });
+  visit(policy);
+  for (let round = 0; round < 200; round++) visit(policy, 10, undefined, 'regular');
+  build.mockClear();
+  expect(visit(policy, 10, undefined, 'regular')).toBe(10);
+  expect(build.mock.calls.length).toBeLessThanOrEqual(1);
+});

@@ -44,7 +44,7 @@ const isLost = (result: Result): result is Failure =>
 
 export class Retry extends SinglePolicy<RetryOptions, typeof retryDescription.fields, Progress> {
   static readonly description = retryDescription;
-  readonly skips = { success: false };
+  readonly skips = { success: false, entry: false };
 
   constructor(options?: RetryOptions) {
     super(retryDescription, options);
@@ -83,6 +83,7 @@ export class Retry extends SinglePolicy<RetryOptions, typeof retryDescription.fi
 
   protected override updated(): void {
     this.skips.success = !this.settings.handle;
+    this.skips.entry = !this.settings.budget;
   }
 
   #decide(frame: Frame<Progress>, result: Result): void {
