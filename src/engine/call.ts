@@ -217,8 +217,8 @@ export class Call {
   /** Deals with a promise from user code: gives a result now, or sends one to the branch later. */
   protected follow(branch: Branch, promise: PromiseLike<unknown>): Result | undefined {
     const lends = this.borrowed === true && branch === this.root;
-    // Nothing waits for the end of the work, so its promise is the answer. That gains a third on a rate limit.
-    if (lends && !this.caller && !branch.tip?.outer && branch.tip?.route.onlyAdmits) return success(promise);
+    // Nothing waits for the end of the work, so its promise is the answer. That gains 20% on a rate limit.
+    if (lends && !this.caller && !branch.tip?.outer && branch.tip?.route.letsGo) return success(promise);
     const followed = Promise.resolve(promise).then(
       (value) => this.resume(branch, success(value), lends),
       (error) => this.resume(branch, failure(error), lends),

@@ -25,11 +25,6 @@ export class WorkContext implements Context {
     (context as WorkContext).#branch.whenCancelled({ cancel: interrupt });
   }
 
-  /** For work that its call's deadline should only have kept from starting. */
-  static liftDeadline(context: Context): void {
-    (context as WorkContext).#branch.call.deadline?.lift();
-  }
-
   /** Takes the work's ending for its caller's leaving, and so for no fault. */
   static excuse(context: Context): void {
     (context as WorkContext).#branch.call.abort(unwanted('The caller is out of time'));

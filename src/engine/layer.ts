@@ -73,7 +73,8 @@ export interface Route {
   readonly exit: Layer['exit'];
   readonly skips: Skips;
   readonly clock: Clock;
-  readonly onlyAdmits: boolean;
+  /** It only admits, and holds nothing for a call that it would have to give back. */
+  readonly letsGo: boolean;
 }
 
 export function layersOf(route: Route | undefined): Layer[] {
@@ -87,8 +88,8 @@ export const clockOf = (layers: readonly Layer[]): Clock =>
   layers.find(({ clock }) => clock !== systemClock)?.clock ?? systemClock;
 
 function stepBefore(next: Route | undefined, layer: Layer): Route {
-  const { enter, exit, skips = NO_SKIPS, clock, onlyAdmits = false } = layer;
-  return { layer, next, enter, exit, skips, clock, onlyAdmits };
+  const { enter, exit, skips = NO_SKIPS, clock } = layer;
+  return { layer, next, enter, exit, skips, clock, letsGo: !!layer.onlyAdmits && !layer.cancel };
 }
 
 export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {
