@@ -28,25 +28,27 @@ function announce(frame: Frame | undefined, reason: Failure): void {
  * is inside it apart from itself: a timeout to walk away from it, a hedge to race it, a cache to share it.
  */
 export class Branch implements Caller {
-  readonly call: Call;
+  declare readonly call: Call;
   /** The frame that forked it, whose layer gets its result. */
-  readonly owner: Frame | undefined;
+  declare readonly owner: Frame | undefined;
   /** The innermost frame. */
-  tip: Frame | undefined;
-  cancelled: Failure | undefined;
+  declare tip: Frame | undefined;
+  declare cancelled: Failure | undefined;
   /** The owner's timer, if it will cancel this branch. */
-  deadline: Timer | undefined;
+  declare deadline: Timer | undefined;
   /** The serial of the newest call when the work last began here. */
-  since = 0;
-  private wait: Wait | undefined;
+  declare since: number;
+  declare private wait: Wait | undefined;
   /** The frame that goes outward if the wait is cut short. */
-  private waiter: Frame | undefined;
-  private controller: AbortController | undefined;
+  declare private waiter: Frame | undefined;
+  declare private controller: AbortController | undefined;
 
   constructor(call: Call, owner?: Frame) {
     this.call = call;
     this.owner = owner;
     this.cancelled = owner?.branch.cancelled;
+    this.since = 0;
+    this.tip = this.deadline = this.wait = this.waiter = this.controller = undefined;
   }
 
   /** Made on first use, which makes a stack whose work does not read it 10 times as fast. */

@@ -10,8 +10,8 @@ export class WorkContext implements Context {
   readonly #branch: Branch;
   /** The innermost frame of this attempt. The branch forgets it when the attempt ends. */
   readonly #frame: Frame | undefined;
-  readonly attempt: number;
-  readonly data: unknown;
+  declare readonly attempt: number;
+  declare readonly data: unknown;
 
   constructor(branch: Branch) {
     this.#branch = branch;

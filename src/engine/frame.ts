@@ -5,19 +5,20 @@ import { decide } from './options.js';
 import { type Result, toOutcome } from './result.js';
 import type { Handle } from './types.js';
 
-/** One call's visit to one layer. */
+/** One call's visit to one layer. Its fields are declared and then assigned, as those of a `Call` are. */
 export class Frame<State = unknown> {
-  readonly branch: Branch;
-  readonly route: Route;
+  declare readonly branch: Branch;
+  declare readonly route: Route;
   /** The frame outside this one, in the same branch. */
-  readonly outer: Frame | undefined;
+  declare readonly outer: Frame | undefined;
   /** The layer's own notes on this visit. */
-  state: State | undefined;
+  declare state: State | undefined;
 
   constructor(branch: Branch, route: Route, outer: Frame | undefined) {
     this.branch = branch;
     this.route = route;
     this.outer = outer;
+    this.state = undefined;
   }
 
   get call(): Call {

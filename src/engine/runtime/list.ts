@@ -1,17 +1,18 @@
 /** A place in a {@link List}. Its holder can give it up in constant time, wherever it is. */
 export class Place<T> {
-  readonly value: T;
+  declare readonly value: T;
   /** For lists kept in order of time. */
-  readonly dueAt: number;
-  list: List<T> | undefined;
-  previous: Place<T> | undefined;
-  next: Place<T> | undefined;
+  declare readonly dueAt: number;
+  declare list: List<T> | undefined;
+  declare previous: Place<T> | undefined;
+  declare next: Place<T> | undefined;
 
   constructor(value: T, dueAt: number, list: List<T>) {
     this.value = value;
     this.dueAt = dueAt;
     this.list = list;
     this.previous = list.last;
+    this.next = undefined;
   }
 
   /** Leaves the list. Does nothing the second time. */

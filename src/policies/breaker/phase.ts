@@ -25,14 +25,14 @@ export class Pass implements Sighting {
   /** Unset once it has ended, so that a vigil keeps nothing of it alive. */
   call: Call | undefined;
   /** Who made it and what for, if an ending may still come after the call. */
-  kept?: Subject | undefined;
+  declare kept?: Subject | undefined;
   /** Let in by a circuit that was not closed. */
-  probe?: true;
-  firstItemAt?: number;
+  declare probe?: true;
+  declare firstItemAt?: number;
   /** Already counted as a success, though its end was still to come. */
-  passed?: true;
+  declare passed?: true;
   /** Set once it has joined a queue further in. */
-  wait?: Wait;
+  declare wait?: Wait;
 
   constructor(phase: Phase, startedAt: number, vigil?: Vigil, call?: Call) {
     this.phase = phase;
