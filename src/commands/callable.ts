@@ -1,6 +1,6 @@
 import { accept } from '../engine/call-options.js';
 import { capture } from '../engine/capture.js';
-import { check } from '../engine/options.js';
+import { check, combine } from '../engine/options.js';
 import { finiteNonNegative, object } from '../engine/rules.js';
 import { openStream } from '../engine/stream-call.js';
 import type { CallOptions, Context } from '../engine/types.js';
@@ -38,12 +38,12 @@ export function bind(bound: Bound): Command<unknown[]> {
   const { definition, options } = bound;
   const { streams } = definition.behaviour;
   const once = async function* ({ signal }: Context, args: unknown[]): AsyncIterable<unknown> {
-    yield await definition.call(args, { ...options, signal });
+    yield await definition.call(args, combine(options, { signal }));
   };
   const stream = (...args: unknown[]): AsyncIterableIterator<unknown> =>
     streams
       ? definition.stream(args, options)
-      : openStream({ route: undefined }, once, { ...options, timeoutMs: undefined }, [args]);
+      : openStream({ route: undefined }, once, combine(options, { timeoutMs: undefined }), [args]);
   const { name } = definition.stack.identity;
   // The key gives the function its name.
   const call = { [name]: (...args: unknown[]) => (streams ? stream(...args) : definition.call(args, options)) }[name];

@@ -2,6 +2,7 @@ import { Call, type Work } from '../engine/call.js';
 import type { Journal } from '../engine/capture.js';
 import type { Errand } from '../engine/errand.js';
 import { type Route, routeThrough } from '../engine/layer.js';
+import { combine } from '../engine/options.js';
 import type { Member } from '../engine/single-policy.js';
 import { openStream } from '../engine/stream-call.js';
 import type { CallOptions } from '../engine/types.js';
@@ -116,6 +117,6 @@ export class Definition {
 
   #complete(options: CallOptions | undefined): CallOptions | undefined {
     const { priority, unchosen } = this.stack.settings;
-    return unchosen.priority ? options : { ...options, priority: options?.priority ?? priority };
+    return unchosen.priority ? options : combine(options, { priority: options?.priority ?? priority });
   }
 }

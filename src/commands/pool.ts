@@ -1,4 +1,5 @@
 import type { Layer } from '../engine/layer.js';
+import { combine } from '../engine/options.js';
 import type { Member } from '../engine/single-policy.js';
 import { AdaptiveLimit } from '../policies/adaptive/adaptive-limit.js';
 import type { Bulkhead } from '../policies/bulkhead/bulkhead.js';
@@ -47,7 +48,7 @@ export class Pool {
     this.#slots = new Slots(hub.clock);
     this.#parts = new Parts({ name, clock: hub.clock }, (event) => {
       hub.timeline.hear({ pool: name }, event);
-      if (hub.events.wants(event.type)) hub.events.emit({ ...event, pool: name });
+      if (hub.events.wants(event.type)) hub.events.emit(combine(event, { pool: name }));
     });
   }
 

@@ -60,9 +60,10 @@ export class Branch implements Caller {
     if (!this.controller) {
       this.controller = new AbortController();
       const { signal } = this.controller;
-      // Any other call has only a timeout to hand on: no shutdown waits for it, and nothing aborts it late.
-      if (call.errand || call.signal || call.deadline || call.options.priority) mark(signal, this);
+      // Any other call matters only while its timer runs, and a mark would keep all of it for as long as its signal.
+      if (call.streaming || call.signal || call.deadline || call.options.priority) mark(signal, this);
       else if (!this.cancelled && this.remainingMs < Infinity) timed.set(signal, this);
+      else if (call.errand) mark(signal, this);
     }
     if (this.cancelled) this.controller.abort(this.cancelled.error);
     return this.controller.signal;

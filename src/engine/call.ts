@@ -6,7 +6,7 @@ import { WorkContext } from './context.js';
 import type { Deadline } from './deadline.js';
 import type { Errand } from './errand.js';
 import type { Layer, Route } from './layer.js';
-import { check } from './options.js';
+import { check, combine } from './options.js';
 import { overseenRoute, ownRoute } from './own-route.js';
 import { causeOf, type Failure, failure, type Result, success, timedOut } from './result.js';
 import { callback } from './rules.js';
@@ -238,7 +238,7 @@ export class Call {
     this.caller = caller;
     this.signal &&= leavingOf(this.signal);
     if (ambient?.overseer) this.overseer = ambient.overseer;
-    if (!this.options.priority && caller.priority) this.options = { ...this.options, priority: caller.priority };
+    if (!this.options.priority && caller.priority) this.options = combine(this.options, { priority: caller.priority });
   }
 
   // A method that may make a closure pays for its scope on every call. Keeping these apart gains 5 to 8% on a stack.

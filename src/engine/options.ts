@@ -119,8 +119,8 @@ export function decide<T>(owner: string, name: string, predicate: (value: T) => 
   return !!answer;
 }
 
-/** As spreading them would. But V8 gives each spread object its own shape, and a breaker would take 75% more memory. */
-export function combine<A extends object, B extends object = object>(first: A, second?: B): A & B {
+/** As spreading them would. But on Node 20 a spread that adds a field makes a new shape each time, in a microsecond. */
+export function combine<A extends object, B extends object = object>(first: A | undefined, second?: B): A & B {
   const combined = {};
   return Object.assign(combined, first, second);
 }

@@ -2,6 +2,7 @@
 
 import { BULKHEAD_FULL, CIRCUIT_OPEN, OVERLOAD, RATE_LIMIT, TIMEOUT, TimeoutError } from './errors.js';
 import type { Judgement, QuotaReport } from './fault.js';
+import { combine } from './options.js';
 import type { Outcome, Source } from './types.js';
 
 /** The part of an answer that is still to come when its call ends, such as a response's body. */
@@ -62,8 +63,7 @@ export const success = (value: unknown): Success => ({ ok: true, value });
 export const failure = (error: unknown): Failure => ({ ok: false, error });
 export const finalFailure = (error: unknown): Failure => ({ ok: false, error, final: true });
 
-/** A copy with changes. On Node 20 a spread that adds a field makes a new shape each time, which takes a microsecond. */
-export const amended = <R extends Result>(result: R, changes: Partial<R>): R => Object.assign({}, result, changes);
+export const amended = <R extends Result>(result: R, changes: Partial<R>): R => combine(result, changes);
 
 /** A policy's own failure. Its error is built on demand, which makes an open circuit's fallback 4.6 times as fast. */
 export class LazyFailure implements Failure {

@@ -1,5 +1,6 @@
 import type { Call } from '../../engine/call.js';
 import type { Journal } from '../../engine/capture.js';
+import { combine } from '../../engine/options.js';
 import type { Member } from '../../engine/single-policy.js';
 import type { CallOptions } from '../../engine/types.js';
 import type { Blueprint } from '../blueprint.js';
@@ -49,7 +50,7 @@ export class CachedDefinition extends Definition {
   ): Promise<unknown> {
     const own = this.#receiver ? (args[1] as unknown[]) : args;
     const place = own.findIndex(hasIntermediary);
-    const prepare = (key: Key): Call => this.prepare(args, { ...options, key }, journal);
+    const prepare = (key: Key): Call => this.prepare(args, combine(options, { key }), journal);
     if (place < 0) return this.start(prepare(this.#keyOf(args)));
     const keyFor = (value: unknown): Key =>
       this.#keyOf(own === args ? own.with(place, value) : [args[0], own.with(place, value)]);

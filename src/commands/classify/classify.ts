@@ -1,5 +1,5 @@
 import { FAULT_KINDS, type FaultKind, type Judgement } from '../../engine/fault.js';
-import { invalid, show } from '../../engine/options.js';
+import { combine, invalid, show } from '../../engine/options.js';
 import { fieldOf } from '../../engine/result.js';
 import { callback, either, finiteNonNegative, type Rule, rule } from '../../engine/rules.js';
 import { ignore, isThenable } from '../../engine/runtime/host.js';
@@ -102,7 +102,7 @@ export function judgeByDefault(outcome: Outcome, wallTime: number): Judgement {
     return judgeReply(outcome.error, wallTime) ?? { kind: ifReadable(() => networkKind(outcome.error)) ?? 'failed' };
   // Whoever picks a 404 as a fault wants it treated as one.
   const judged = judgeAnswer(outcome.value, wallTime);
-  return judged?.kind === 'throttled' ? judged : { ...judged, kind: 'failed' };
+  return judged?.kind === 'throttled' ? judged : combine(judged, { kind: 'failed' as const });
 }
 
 /**

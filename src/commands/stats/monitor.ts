@@ -1,4 +1,5 @@
 import type { BreakEvent, PolicyEvent, ResetEvent } from '../../engine/events.js';
+import { combine } from '../../engine/options.js';
 import type { Member } from '../../engine/single-policy.js';
 import { commandFields } from '../../settings/command-settings.js';
 import type { Hub } from '../hub.js';
@@ -60,7 +61,7 @@ export class Monitor implements Recorded {
     else if (event.type === 'halfOpen') this.changed('half-open');
     else if (event.type === 'reset' || event.type === 'break') this.#turned(event);
     else if (event.type === 'hold' || event.type === 'release') timeline.hear({ command: this.name }, event);
-    if (events.wants(event.type)) events.emit({ ...event, command: this.name, group: this.group });
+    if (events.wants(event.type)) events.emit(combine(event, { command: this.name, group: this.group }));
   };
 
   changed(state: CommandState, reason?: string, fault?: string): void {

@@ -1,4 +1,5 @@
 import type { PolicyEvent } from '../../engine/events.js';
+import { combine } from '../../engine/options.js';
 import type { Member } from '../../engine/single-policy.js';
 import type { Unsubscribe } from '../../engine/types.js';
 
@@ -52,7 +53,7 @@ export class Memberships {
   #listen(member: Member, membership: Membership): void {
     if (!this.#relay) return;
     membership.stop ??= member.on((event) =>
-      this.#relay?.(membership.partition === undefined ? event : { ...event, partition: membership.partition }),
+      this.#relay?.(membership.partition === undefined ? event : combine(event, { partition: membership.partition })),
     );
   }
 }
