@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { serveGrpc } from './grpc.mjs';
 
 const user = { id: 7, name: 'Ada' };
 const BODIES = {
@@ -26,5 +27,5 @@ const http = createServer((request, response) =>
 );
 await once(http.listen(0, '127.0.0.1'), 'listening');
 
-process.send({ http: `http://127.0.0.1:${http.address().port}` });
+process.send({ http: `http://127.0.0.1:${http.address().port}`, grpc: await serveGrpc() });
 process.on('disconnect', () => process.exit());

@@ -170,3 +170,15 @@ describe('the example rules', () => {
     for (const [name] of readFileSync(rules, 'utf8').matchAll(/seawall_\w+/g)) expect(text).toContain(`\n${name}{`);
   });
 });
+
+test('a series keeps its own labels when others come and go between scrapes', async ({ registry, register, clock }) => {
+  const firing = async () => (await linesOf(register)).filter((line) => line.startsWith('seawall_alert_firing'));
+  const line = (name: string) => `seawall_alert_firing{alert="open",command="${name}",group=""} 1`;
+  for (const name of ['a', 'b']) command({ name, registry, force: 'open', run() {} });
+  registry.configure({ alerts: { open: { when: 'circuitOpen', forMs: 1_000 } } });
+  await clock.advance(3_000);
+  expect(await firing()).toEqual([line('a'), line('b')]);
+  registry.override({ command: 'a' }, { force: 'closed' });
+  await clock.advance(120_000);
+  expect(await firing()).toEqual([line('b')]);
+});

@@ -61,3 +61,17 @@ command({ name: 'a', timeoutMs: Infinity, run: inWorker(${work}) })().catch((err
   const { stdout } = await promisify(execFile)(process.execPath, ['--require', preload, '-e', program], options);
   expect(stdout).toBe('The threads of the pool "a" cannot start: Error: One exited as it started\n');
 });
+
+test("a timeout stops a busy loop whose command is from the package's other build", async () => {
+  const program = `import { createRequire } from 'node:module';
+import { inWorker } from './dist/esm/commands/workers/index.js';
+const { command } = createRequire(import.meta.url)('./dist/cjs/commands');
+const define = (name, timeoutMs) =>
+  command({ name, timeoutMs, group: 'Work', pool: { threads: 1 }, run: inWorker(${work}, { export: name }) });
+const echo = define('default', Infinity);
+await echo();
+console.log(await define('spin', 300)(new Int32Array(1)).catch((error) => error.name), ...(await echo('next')));`;
+  const options = { cwd: root, timeout: 280_000 };
+  const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], options);
+  expect(stdout).toBe('TimeoutError next\n');
+});

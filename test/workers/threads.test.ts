@@ -16,6 +16,12 @@ describe('calling', () => {
     expect(await whoAmI()).toBe(await whoAmI());
   });
 
+  test('many calls on a few threads each get their own answer', async () => {
+    const echo = setUp({ threads: 3, maxQueue: 300 }).define('default');
+    const numbers = Array.from({ length: 300 }, (_, number) => number);
+    expect((await Promise.all(numbers.map((number) => echo(number)))).flat()).toEqual(numbers);
+  });
+
   test('a CommonJS module is loaded by its path', async () => {
     const { define } = setUp();
     const path = fileURLToPath(fixture('common.cjs'));
