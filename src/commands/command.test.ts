@@ -354,7 +354,7 @@ describe('defining', () => {
       { breaker: { failureRate: 0.5, consecutiveFailures: 2 } },
       'must have only one of consecutiveFailures and failureRate',
     ],
-    [{ hedge: true }, 'commands.a.hedge: delayMs must be a number, 0 or more; got undefined'],
+    [{ hedge: true }, 'commands.a.hedge: delayMs is missing; set hedge.delayMs too'],
     [{ pool: { maxConcurent: 1 } }, 'pool.maxConcurent is unknown (set to 1); did you mean maxConcurrent?'],
     [{ registry: {} }, 'registry must be a registry from createRegistry()'],
   ] as const)('%j is refused and leaves nothing behind', ([options, message], { registry }) => {

@@ -188,7 +188,11 @@ describe('bad documents', () => {
     [{ pools: { a: { maxQueue: -1 } } }, 'pools.a.maxQueue', 'must be a whole number, 0 or more; got -1'],
     [{ commands: { a: { timeoutMs: Number.NaN } } }, 'commands.a.timeoutMs', 'got NaN'],
     [{ commands: { a: { retry: { handle: fail } } } }, 'commands.a.retry.handle', 'can only be set in code'],
-    [{ commands: { a: { rateLimit: { perMs: 5 } } } }, 'commands.a.rateLimit', 'rate must be a number above 0'],
+    [
+      { commands: { a: { rateLimit: { perMs: 5 } } } },
+      'commands.a.rateLimit',
+      'rate is missing; set rateLimit.rate too',
+    ],
     [{ groups: { a: { breaker: { slowCallRate: 0.5 } } } }, 'commands.a.breaker', 'needs slowCallMs'],
   ] as const)('%j is refused whole', ([document, path, message], { registry }) => {
     command({ name: 'a', registry, run: fail });
@@ -218,7 +222,7 @@ describe('bad documents', () => {
     registry.configure({ commands: { a: { timeoutMs: 5, hedge: { hedges: 2 } } } });
     expect(await command({ name: 'a', registry, run: () => 1 })()).toBe(1);
     expect(seen.map(({ message }) => message)).toEqual([
-      'Settings were refused: commands.a.hedge: delayMs must be a number, 0 or more; got undefined',
+      'Settings were refused: commands.a.hedge: delayMs is missing; set hedge.delayMs too',
     ]);
     expect(registry.settings('a')).toMatchObject({ timeoutMs: { value: 5 }, hedge: { value: false } });
     expect(registry.details('a').explanation.findings.map(({ code }) => code)).toEqual(['settings-refused']);

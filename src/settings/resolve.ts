@@ -75,6 +75,10 @@ function problemOf(command: string, name: string, options: unknown): ConfigError
   if (name === 'chaos' && !(options as ChaosSettings).expiresAt)
     return new ConfigError(`${path}: expiresAt is missing; chaos must end by itself`, path);
   const { shared: _, budget: __, ...own } = options as PartOptions;
+  // As when `rateLimit.burst` is given where there is no rate limit.
+  const [missing] =
+    Object.entries(row?.description.fields ?? {}).find(([key, rule]) => rule.required && !(key in own)) ?? [];
+  if (missing) return new ConfigError(`${path}: ${missing} is missing; set ${name}.${missing} too`, path);
   try {
     if (row) check(path, '', own, ruleOf(row.description));
     return undefined;

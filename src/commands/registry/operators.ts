@@ -27,6 +27,11 @@ export class Operators {
     return (this.#sources.get(OPERATOR)?.ledger ?? this.#first).revision;
   }
 
+  /** Any earlier revision is from before a restart. */
+  get firstRevision(): number {
+    return this.#first.revision;
+  }
+
   get overrides(): Snapshot['overrides'] {
     return [...this.#sources.values()].flatMap(({ name, inForce }) =>
       inForce.map((override) => ({ ...plainOverride(override), source: name })),
