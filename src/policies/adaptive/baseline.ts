@@ -58,7 +58,7 @@ export class Baseline {
       if (answers === 0) continue;
       above += total - answers * each.ms;
       own += answers * each.ownMs;
-      deviations += (squares - logs ** 2 / answers) * (each.ms / each.ownMs);
+      deviations += (squares - (logs * logs) / answers) * (each.ms / each.ownMs);
       freedom += answers - 1;
     }
     this.#skew = own > 0 ? Math.max(1, 1 + above / own) : 1;

@@ -90,7 +90,7 @@ export class Round {
       this.total.answers++;
       const log = Math.log(Math.max(LEAST_MS, ms));
       this.total.logs += log;
-      this.total.squares += log ** 2;
+      this.total.squares += log * log;
     }
     this.#times[place] = how === 'failed' ? Number.NaN : Math.max(LEAST_MS, ms);
     if (how === 'failed') this.#timed--;
@@ -112,7 +112,7 @@ export class Round {
     if (!complete && (this.#ended <= rank || now < this.#notBefore)) return undefined;
     if (count < 3) return complete ? null : undefined;
     const times = this.#times.filter((ms) => ms > 0);
-    const ms = times.toSorted((a, b) => a - b)[rank] as number;
+    const ms = new Float64Array(times).sort()[rank] as number;
     this.#notBefore = this.#lastTimedAt + ms;
     if (!complete && now < this.#notBefore) return undefined;
     const cutShort = this.#cut > rank;
@@ -136,11 +136,12 @@ export class Round {
  * after it. A queue that grows or drains has no such call, and times above `mostMs` need not be known.
  */
 export function spreadOf(times: readonly number[], mostMs: number): number {
-  const peakAfter: number[] = [];
+  const peakAfter = times.slice();
   for (let index = times.length - 1, peak = 0; index >= 0; peak = Math.max(peak, times[index--] as number))
     peakAfter[index] = peak;
   let [deepest, peakBefore] = [1, 0];
-  for (const [index, ms] of times.entries()) {
+  for (let index = 0; index < times.length; index++) {
+    const ms = times[index] as number;
     deepest = Math.max(deepest, Math.min(mostMs, peakBefore, peakAfter[index] as number) / ms);
     peakBefore = Math.max(peakBefore, ms);
   }

@@ -42,11 +42,14 @@ export class Quota {
   readonly limits: readonly Limit[];
   /** One for each limit. */
   readonly #meters: readonly Meter[];
+  /** Among thousands of partitions, each step from one object to the next is a miss in the processor's cache. */
+  readonly #first: Meter;
 
   /** It takes over the state of the limits of `earlier` that have the same names. */
   constructor(limits: readonly Limit[], earlier?: Quota, now = 0) {
     this.limits = limits;
     this.#meters = limits.map((limit) => meterFor(limit, earlier?.meterOf(limit.name), now));
+    this.#first = this.#meters[0] as Meter;
   }
 
   tokens(now: number, index = 0): number {
@@ -123,7 +126,7 @@ export class Quota {
   }
 
   #meter(index: number): Meter {
-    return this.#meters[index] as Meter;
+    return index === 0 ? this.#first : (this.#meters[index] as Meter);
   }
 
   private meterOf(name: string | undefined): Meter | undefined {
