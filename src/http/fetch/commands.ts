@@ -20,8 +20,8 @@ import type { Leg } from './leg.js';
 import { type FetchFallback, presetsFor, type ResilientFetchOptions } from './options.js';
 import { Origins } from './origins.js';
 
-const send = ({ signal }: Context, exchange: Exchange, url: URL, leg?: Leg): Promise<Answered> =>
-  exchange.send(url, signal, leg);
+const send = (context: Context, exchange: Exchange, url: URL, leg?: Leg): Promise<Answered> =>
+  exchange.send(url, context, leg);
 
 const classifiersOf = ({ classify = [] }: ResilientFetchOptions): Classify[] => [classify].flat() as Classify[];
 /**

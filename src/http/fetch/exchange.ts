@@ -11,12 +11,13 @@ import { causeOf, codeOf, failure, fieldOf, isRefusal, type Result } from '../..
 import type { Clock } from '../../engine/runtime/clock.js';
 import type { RecentMap } from '../../engine/runtime/recent-map.js';
 import { passMark } from '../../engine/spent.js';
+import type { Context } from '../../engine/types.js';
 import type { Terms } from '../propagation.js';
 import { Answered, settled } from './answered.js';
 import { Reading } from './body/reading.js';
 import { HttpStatusError, isFaultStatus, type Nature, natureOf } from './faults.js';
 import { Leg } from './leg.js';
-import type { Attempt, Received, Sendable } from './messages.js';
+import type { Attempt, Received, Sendable, Stop } from './messages.js';
 import { release } from './response.js';
 import { withoutSecrets } from './secrets.js';
 import { routeOf, subjectOfRequest } from './subject.js';
@@ -39,7 +40,7 @@ export const MAX_ROUTES = 10_000;
 const CONNECT_MS = 12_000;
 
 /** How a sending went wrong. One that has not ended so far can only have been cut short through its signal. */
-type Fault<Res> = { readonly response: Res } | { readonly error: unknown } | { readonly signal: AbortSignal };
+type Fault<Res> = { readonly response: Res } | { readonly error: unknown } | { readonly signal: Stop };
 
 /**
  * One HTTP call, over all its attempts. It says whether there may be another, and leaves no response unread. A subclass
@@ -169,8 +170,9 @@ export abstract class Exchange<
     return Math.max(0, Math.max(this.#notBefore?.get(place) ?? 0, this.#limitedUntil) - this.#client.clock.now());
   }
 
-  async send(url: URL, signal: AbortSignal, leg?: Leg): Promise<Answered> {
-    const terms = this.#termsFor(url, signal);
+  async send(url: URL, context: Context, leg?: Leg): Promise<Answered> {
+    const terms = this.#termsFor(url, context);
+    const signal = this.signalOf(context);
     this.#setFault({ signal });
     this.traceable = false;
     this.tried.push(leg?.place ?? url.href);
@@ -220,6 +222,11 @@ export abstract class Exchange<
   /** Sends it once, with the terms if there are any. If that fails, it says whether the fault is `traceable`. */
   protected abstract deliver(url: URL, sending: Sending, terms: Terms | undefined, leg: Leg | undefined): Promise<Res>;
 
+  /** Only fetch needs a real signal, which is costly. */
+  protected signalOf(context: Context): Stop {
+    return context.signal;
+  }
+
   /** For an error that does not itself show that nothing was sent. */
   protected neverSent?(thrown: unknown, sending: Sending): boolean;
 
@@ -228,10 +235,10 @@ export abstract class Exchange<
   }
 
   /** What to hand on to this URL, if anything. They are read as each request leaves. */
-  #termsFor(url: URL, signal: AbortSignal): Terms | undefined {
+  #termsFor(url: URL, context: Context): Terms | undefined {
     const { name, propagate } = this.#client;
     const wanted = typeof propagate === 'function' ? decide(name, 'propagate', propagate, new URL(url)) : propagate;
-    return wanted ? callerOf(signal) : undefined;
+    return wanted ? callerOf(context.signal) : undefined;
   }
 
   /** @throws {HttpStatusError} If the response is a fault. */

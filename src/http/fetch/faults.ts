@@ -1,6 +1,7 @@
 // What HTTP says about faults and about sending a request again (RFC 9110, sections 9.2.2 and 13.1).
 
 import { judgeResponse, kindOfStatus } from '../../commands/classify/classify.js';
+import { SAFE_METHODS } from '../../commands/classify/safe-methods.js';
 import { identify, SeawallError } from '../../engine/errors.js';
 import { passMark } from '../../engine/spent.js';
 import type { Received, RequestHead } from './messages.js';
@@ -50,7 +51,6 @@ export function ensureOk<Res extends AnyResponse>(response: Res): Res {
 export const isFaultStatus = ({ status, headers }: Received, wallTime: number): boolean =>
   status < 600 && (status === 403 ? judgeResponse(status, headers, wallTime).kind : kindOfStatus(status)) !== 'caller';
 
-const SAFE = ['GET', 'HEAD', 'OPTIONS', 'TRACE', 'QUERY'];
 const CONDITIONS = ['if-match', 'if-none-match', 'if-unmodified-since'];
 
 /** What sending a request twice can do. */
@@ -65,7 +65,7 @@ export interface Nature {
 
 export function natureOf({ method: given, headers }: RequestHead): Nature {
   const method = given.toUpperCase();
-  if (SAFE.includes(method)) return { writes: false, idempotent: true, echoes: false, deletes: false };
+  if (SAFE_METHODS.includes(method)) return { writes: false, idempotent: true, echoes: false, deletes: false };
   const conditional = CONDITIONS.some((name) => headers.has(name));
   const deletes = method === 'DELETE';
   const idempotent = ((method === 'PUT' || deletes) && !conditional) || !!headers.get('idempotency-key');

@@ -14,6 +14,9 @@ export interface RequestHead {
   readonly headers: HeaderList;
 }
 
+/** What an exchange reads of a sending's signal. */
+export type Stop = Pick<AbortSignal, 'aborted' | 'reason'>;
+
 export interface Attempt {
   readonly upload: Upload;
 }
@@ -28,7 +31,8 @@ export interface Sendable<Sending extends Attempt = Attempt> {
   readonly large: boolean;
   /** The language model that its body asks for. */
   readonly model: string | undefined;
-  to(url: URL, signal: AbortSignal): Sending;
+  /** `signal` is from its exchange's `signalOf`. */
+  to(url: URL, signal: Stop): Sending;
 }
 
 export interface Received {

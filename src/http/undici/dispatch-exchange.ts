@@ -1,9 +1,9 @@
 import { fieldOf } from '../../engine/result.js';
-import { onAbort } from '../../engine/runtime/signals.js';
+import type { Context } from '../../engine/types.js';
 import { settled } from '../fetch/answered.js';
 import { type Client, Exchange } from '../fetch/exchange.js';
 import type { Terms } from '../propagation.js';
-import type { Dispatched, Sending } from './dispatched.js';
+import { type Dispatched, Interruption, type Sending } from './dispatched.js';
 import { withTerms } from './fields.js';
 import type { DispatchOptions, Sink } from './protocol.js';
 import { type Answer, Reply } from './reply.js';
@@ -46,10 +46,14 @@ export class DispatchExchange extends Exchange<Sending, Answer, Dispatched> {
     return kept;
   }
 
+  protected override signalOf(context: Context): Interruption {
+    return new Interruption(context);
+  }
+
   protected async deliver(_url: URL, { options, signal }: Sending, terms: Terms | undefined): Promise<Answer> {
-    signal.throwIfAborted();
+    if (signal.aborted) throw signal.reason;
     const reply = new Reply(this.#caller);
-    const watch = onAbort(signal, () => reply.cancel(signal.reason));
+    signal.onAbort = (reason) => reply.cancel(reason);
     this.#replies.set(reply, undefined);
     try {
       this.hasRoom = this.#next(terms ? { ...options, headers: withTerms(options.headers, terms) } : options, reply);
@@ -67,7 +71,7 @@ export class DispatchExchange extends Exchange<Sending, Answer, Dispatched> {
       if (DISPATCHERS_OWN.test(String(fieldOf(error, 'code')))) settled.set(error as object, { kind: 'caller' });
       throw error;
     } finally {
-      watch.cancel();
+      signal.onAbort = undefined;
     }
   }
 }

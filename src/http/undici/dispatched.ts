@@ -1,20 +1,46 @@
+import { WorkContext } from '../../engine/context.js';
 import type { Clock } from '../../engine/runtime/clock.js';
-import type { Attempt, RequestHead, Sendable } from '../fetch/messages.js';
+import type { Context } from '../../engine/types.js';
+import type { Attempt, RequestHead, Sendable, Stop } from '../fetch/messages.js';
 import { isHttp } from '../fetch/urls.js';
 import { copyOf, Fields } from './fields.js';
 import { marked } from './once.js';
 import { Payload } from './payload.js';
 import type { DispatchOptions } from './protocol.js';
 
+/** Stands in for an attempt's signal, at a small part of its cost. */
+export class Interruption implements Stop {
+  aborted = false;
+  reason: unknown;
+  onAbort: ((reason: unknown) => void) | undefined;
+
+  constructor(context: Context) {
+    WorkContext.whenCancelled(context, ({ error }) => {
+      this.aborted = true;
+      this.reason = error;
+      this.onAbort?.(error);
+    });
+  }
+}
+
 export interface Sending extends Attempt {
   readonly options: DispatchOptions;
-  readonly signal: AbortSignal;
+  readonly signal: Interruption;
+}
+
+/** Most requests go where the last one went. */
+let last = { given: 'http://localhost', origin: 'http://localhost' };
+
+function originOf(origin: unknown): string {
+  const given = String(origin);
+  if (given !== last.given) last = { given, origin: new URL(given).origin };
+  return last.origin;
 }
 
 /** Nothing if it is none of HTTP. A path that is a whole URL is for a proxy, and says where the request really goes. */
 export function urlOf(origin: unknown, path: string): URL | undefined {
   try {
-    const url = new URL(path.startsWith('/') ? new URL(origin as string).origin + path : path);
+    const url = new URL(path.startsWith('/') ? originOf(origin) + path : path);
     return isHttp(url) ? url : undefined;
   } catch {
     return undefined;
@@ -43,7 +69,7 @@ export class Dispatched implements Sendable<Sending> {
 
   private constructor(options: DispatchOptions, url: URL, clock: Clock) {
     this.url = url;
-    this.options = marked({ ...options, headers: copyOf(options.headers) });
+    this.options = marked(options, { headers: copyOf(options.headers) });
     const headers = new Fields(this.options.headers);
     this.request = { method: options.method, headers };
     this.payload = new Payload(options.body, Number(headers.get('content-length')), clock);
@@ -72,8 +98,8 @@ export class Dispatched implements Sendable<Sending> {
   }
 
   /** With options of its own, since what is beneath may change them in place. */
-  to(_url: URL, signal: AbortSignal): Sending {
+  to(_url: URL, signal: Interruption): Sending {
     const { body, upload } = this.payload.lend();
-    return { options: { ...this.options, headers: copyOf(this.options.headers), body }, upload, signal };
+    return { options: marked(this.options, { headers: copyOf(this.options.headers), body }), upload, signal };
   }
 }
