@@ -1,12 +1,13 @@
 // What a large fleet costs Redis, by Redis's own count of CPU time, and how soon all of it hears of a change.
-// Each member is a fleet with connections of its own, so to Redis it is a process. An argument gives their number.
+// Each member is a fleet with connections of its own, so to Redis it is a process. An argument gives their number. They
+// share one thread, which cannot keep up with many more. Scaling to 1,000 errs high, since only a sample of them reports.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { command, createRegistry } from 'seawall/commands';
 import { redisFleet } from 'seawall/redis';
 import { CLIENTS, connect, startRedis } from '../test/support/redis.mjs';
 import { median, report } from './report.mjs';
 
-const PROCESSES = Number(process.argv[2] ?? 1_000);
+const PROCESSES = Number(process.argv[2] ?? 200);
 const CALLS_PER_SECOND = 50;
 const MANY = 20;
 /** Half a core for 1,000 processes. */
@@ -90,10 +91,10 @@ async function measure(name, during = () => sleep(3_000)) {
   return calls;
 }
 
-async function busy(name, services, faults, perSecond = CALLS_PER_SECOND) {
+async function busy(name, services, faults, { perSecond = CALLS_PER_SECOND, warmMs = 2_000 } = {}) {
   faultRate = faults;
   const stop = drive(services, perSecond, callAny);
-  await sleep(2_000);
+  await sleep(warmMs);
   await measure(name);
   stop();
 }
@@ -182,13 +183,14 @@ try {
 
   await equip(services, 1, {});
   await busy('Busy through a breaker, with 20% faults', services, 0.2);
-  await busy('The same with a tenth of the calls', services, 0.2, CALLS_PER_SECOND / 10);
+  await busy('The same with a tenth of the calls', services, 0.2, { perSecond: CALLS_PER_SECOND / 10 });
   await equip(services, 1, { failureRate: 0.5 });
   await busy('The same through a breaker with thresholds', services, 0.2);
   await equip(services, 1, { consecutiveFailures: 5, breakMs: 2_000 });
   await storm('An outage for all at once, and its end', services);
   await equip(services, MANY, { consecutiveFailures: 5, breakMs: 2_000 });
-  await busy(`Busy through ${MANY} breakers, with 1% faults`, services, 0.01);
+  // Breakers that all begin in the same second report more at first, until they have learned how many they are.
+  await busy(`Busy through ${MANY} breakers, with 1% faults`, services, 0.01, { warmMs: 8_000 });
   await storm(`An outage of all ${MANY} at once, and its end`, services);
   await equip(services, 1, {});
   await busy('Busy through a breaker, with no faults', services, 0);
