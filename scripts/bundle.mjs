@@ -2,6 +2,7 @@
 // load each module, however small. Bundlers get dist/esm/, from which they can drop more.
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { posix, resolve } from 'node:path';
+import { transformSync } from 'esbuild';
 import { build } from 'rolldown';
 
 /** To import anything from a CommonJS package, Node first starts a parser for it. */
@@ -11,19 +12,26 @@ const IN_PLACE = 'commands/workers/entry.cjs';
 /** Everything imports these two, so each is one file with all that it imports. */
 const WHOLE = { core: 'index.js', commands: 'commands/index.js' };
 
+/** Plain ASCII without indents loads a fifth sooner. Names stay, and lines stay short enough to be shown in an error. */
+const compact = {
+  name: 'compact',
+  renderChunk: (code) => transformSync(code, { minifyWhitespace: true, lineLimit: 120, target: 'node20.19' }).code,
+};
+
 export async function bundle() {
   const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
   const entries = Object.values(exports).flatMap((target) => target.import?.replace('./dist/esm/', '') ?? []);
   await build({
     input: Object.fromEntries(entries.map((entry) => [entry.replace(/\.js$/, ''), `dist/esm/${entry}`])),
     platform: 'node',
+    plugins: [compact],
     resolve: { mainFields: ['module'] },
     preserveEntrySignatures: 'strict',
     external: (id) => id.endsWith('.cjs') || (/^[@\w]/.test(id) && !id.startsWith('dist/') && id !== INLINED),
     output: {
       dir: 'dist/node',
       chunkFileNames: 'shared/[name]-[hash].js',
-      comments: false,
+      minify: false,
       minifyInternalExports: false,
       codeSplitting: {
         groups: Object.entries(WHOLE).map(([name, entry]) => ({
