@@ -19,7 +19,7 @@ limits.Gate = new Limit('Gate', MOST_AT_GATE);
 /** A watched guard with a quota for each tenant, whose handler calls a command under the request's deadline. */
 async function startService(registry) {
   const behind = command({ name: 'behind', registry, run: under(limits.Gate), pool: { maxConcurrent: MOST_AT_GATE } });
-  const quotas = partitioned(() => rateLimit({ rate: 10, perMs: 100 }));
+  const quotas = partitioned(() => rateLimit({ rate: 3, perMs: 100 }));
   const policy = registry.watch(wrap(quotas, bulkhead({ maxConcurrent: 8, maxQueue: 20 })), { name: 'gate' });
   const guarded = guard(policy, { propagate: true, partition: ({ headers }) => headers['x-tenant'] });
   const server = createServer((request, response) =>
@@ -27,7 +27,7 @@ async function startService(registry) {
       const id = Number(request.url.slice(1));
       caller.run(id, behind, id).then(
         () => response.end(String(id)),
-        (error) => sendError(error, request, response),
+        (error) => sendError(error, request, response, () => response.writeHead(500).end()),
       );
     }),
   );
