@@ -67,9 +67,10 @@ export function useAmbient(): () => void {
   users++;
   return () => {
     if (--users > 0) return;
-    // Elsewhere it costs nothing, and may not be implemented.
-    if (Object(ambient).enabled) ambient?.disable();
-    ambient = undefined;
+    // It is kept, since each new one gives promises another symbol, which slows every async context for good.
+    if ('enabled' in Object(ambient)) ambient?.disable();
+    // Elsewhere it costs nothing, and `disable` may not be implemented.
+    else ambient = undefined;
   };
 }
 
