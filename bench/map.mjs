@@ -66,7 +66,7 @@ report("CPU time for an item, as a multiple of p-queue's", [
   await cost('no options', {}, 0.5),
   await cost('concurrency: 100', { concurrency: CONCURRENCY }, 0.5),
   await cost('ordered', { ordered: true }, 0.5),
-  await cost('jobs of 100 items', {}, undefined, 100),
+  await cost('jobs of 100 items', {}, 3, 100),
 ]);
 report('Growth of the heap over ten million items', [
   await growth('as they end', {}),

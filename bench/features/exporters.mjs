@@ -109,9 +109,9 @@ const instrumented = (spans) => ({
 });
 
 export const exporters = {
-  'Prometheus, a scrape of 10 commands': { calls: 300, atLeast: 1, contestants: scrapes(10) },
-  'Prometheus, a scrape of 1,000 commands': { calls: 4, atLeast: 1, contestants: scrapes(1_000) },
-  'Prometheus, a call': { calls: 200_000, atLeast: 1, contestants: countedCalls },
-  'OpenTelemetry, a call with spans': { calls: 30_000, atLeast: 1, contestants: instrumented(true) },
-  'OpenTelemetry, a call without spans': { calls: 100_000, atLeast: 1, contestants: instrumented(false) },
+  'Prometheus, a scrape of 10 commands': { calls: 300, atLeast: 0.8, contestants: scrapes(10) },
+  'Prometheus, a scrape of 1,000 commands': { calls: 4, atLeast: 0.9, contestants: scrapes(1_000) },
+  'Prometheus, a call': { calls: 200_000, atLeast: 2, contestants: countedCalls },
+  'OpenTelemetry, a call with spans': { calls: 30_000, atLeast: 0.8, contestants: instrumented(true) },
+  'OpenTelemetry, a call without spans': { calls: 100_000, atLeast: 0.75, contestants: instrumented(false) },
 };

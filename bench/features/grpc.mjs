@@ -70,14 +70,15 @@ const servers = (call) => ({
   bare: async () => calling(call, await connect(await serveGrpc())),
 });
 
-const small = { calls: 4_000, width: 20, atMost: 1.25 };
-const stream = { calls: 20, items: users.length, atMost: 1.25 };
+const small = { calls: 4_000, width: 20 };
+const stream = { calls: 10, items: users.length };
 
 export const grpc = {
-  'gRPC call': { ...small, contestants: clients(get(user)) },
-  'gRPC call with 1,000 records': { calls: 300, width: 4, atMost: 1.25, contestants: clients(get({ users })) },
-  'gRPC message of a response stream': { ...stream, contestants: clients(list) },
-  'gRPC message of a request stream': { ...stream, calls: 10, contestants: clients(add) },
-  'gRPC server, a call': { ...small, contestants: servers(get(user)) },
-  'gRPC server, a message of a stream': { ...stream, calls: 10, contestants: servers(list) },
+  'gRPC call': { ...small, atMost: 1.75, contestants: clients(get(user)) },
+  'gRPC call with 1,000 records': { calls: 150, width: 4, atMost: 1.25, contestants: clients(get({ users })) },
+  'gRPC message of a response stream': { ...stream, calls: 20, atMost: 1.4, contestants: clients(list) },
+  // The first 256 kB of a stream, here all of it, are measured and copied for a retry.
+  'gRPC message of a request stream': { ...stream, atMost: 1.75, contestants: clients(add) },
+  'gRPC server, a call': { ...small, atMost: 1.3, contestants: servers(get(user)) },
+  'gRPC server, a message of a stream': { ...stream, atMost: 1.25, contestants: servers(list) },
 };

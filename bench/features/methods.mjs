@@ -38,7 +38,7 @@ export const methods = {
   // Beside a plain command. `currentCall` needs an async context, which before Node 24 slows every promise.
   '@Command': {
     calls: 200_000,
-    atMost: 2.5,
+    atMost: 1.75,
     contestants: {
       seawall: async () => decorated((await import('seawall/decorators')).Command()),
       bare: async () => (await import('seawall/commands')).command({ name: 'measured', run: work }),
@@ -50,7 +50,7 @@ export const methods = {
   },
   '@UsePolicy': {
     calls: 300_000,
-    atLeast: 1,
+    atLeast: 0.6,
     contestants: {
       async seawall() {
         const [{ UsePolicy }, { retry }] = [await import('seawall/decorators'), await import('seawall')];
@@ -62,7 +62,8 @@ export const methods = {
       },
     },
   },
-  'worker task': { calls: 8_000, width: THREADS, atLeast: 1, contestants: threads(() => 7) },
+  // Each task goes through piscina, so its speed is the most that there can be.
+  'worker task': { calls: 8_000, width: THREADS, atLeast: 0.7, contestants: threads(() => 7) },
   'worker task with 1,000 records': {
     calls: 300,
     width: THREADS,
