@@ -1,10 +1,10 @@
 import { createServer } from 'node:http';
 import express from 'express';
 import { expect, onTestFinished } from 'vitest';
-import { command } from '../../src/commands/index.js';
+import { command, createRegistry } from '../../src/commands/index.js';
 import { dashboardHandler } from '../../src/tools/dashboard/index.js';
 import { listen } from '../http/support.js';
-import { button, eventually, names, shop, shows, test, visit } from './page.js';
+import { button, eventually, names, panel, shop, shows, test, visit } from './page.js';
 import { serveDashboard, TOKEN } from './support.js';
 
 test('an empty dashboard says so, and fills by itself', async ({ registry }) => {
@@ -62,4 +62,35 @@ test('a lost server is plain to see, and the page comes back with it', async ({ 
   await serveDashboard({ registry, token: 'another', port });
   await button(page, 'Unlock controls').waitFor();
   await usable().toBe(false);
+});
+
+test('overrides that a restart took are listed, and no page says that all is well meanwhile', async ({ registry }) => {
+  await shop(registry);
+  registry.override({ command: 'getUser' }, { force: 'open' });
+  const first = await serveDashboard({ registry });
+  const page = await visit(`${first.url}/#command=getUser`, { failing: /net::ERR_/ });
+  const status = () => shows(panel(page, 'Status'));
+  await shows(panel(page, 'Overrides')).toContain('force = open');
+
+  // The dashboard's own restart loses nothing, and nor does an undo that the page did not see.
+  await first.close();
+  registry.undo({ command: 'getUser' });
+  registry.override({ command: 'getUser' }, { timeoutMs: 700 });
+  const port = Number(new URL(first.url).port);
+  const second = await serveDashboard({ registry, port });
+  await shows(panel(page, 'Overrides')).toContain('timeoutMs = 700');
+  await status().toMatch(/^All is well here No alerts · Users/);
+
+  await second.close();
+  const restarted = createRegistry();
+  restarted.configure({ defaults: { statsWindowMs: 3_600_000 } });
+  await shop(restarted);
+  await serveDashboard({ registry: restarted, port });
+  const told =
+    /^Something needs a look .* Lost The process has restarted. No longer in force: timeoutMs = 700 on getUser\./;
+  await status().toMatch(told);
+  await page.reload();
+  await status().toMatch(told);
+  await button(page, 'Dismiss').click();
+  await status().toMatch(/^All is well here/);
 });

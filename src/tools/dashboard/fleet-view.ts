@@ -53,8 +53,6 @@ export interface FleetView {
   /** How many processes are ill. */
   readonly ill: number;
   readonly notices: readonly FleetNotice[];
-  /** The stored settings know nothing of revisions before this one. */
-  readonly firstRevision: number;
   readonly refused: readonly string[];
 }
 

@@ -89,6 +89,8 @@ export interface Overview extends Pick<Snapshot, 'time' | 'overrides' | 'unmatch
   readonly ownSource: string;
   /** Of the overrides on show. A change is sent with it. */
   readonly revision: number;
+  /** They know nothing of revisions before this one, as after a restart. */
+  readonly firstRevision: number;
   readonly fleet: FleetView | undefined;
   /** Set while the figures cannot be renewed. */
   readonly problem: string | undefined;

@@ -22,6 +22,8 @@ export interface Source {
   readonly clock: Clock;
   /** The source under which its overrides are listed. */
   readonly name: string;
+  /** Where a registry's revisions begin. A fleet's may begin anew, so each reading tells them. */
+  readonly firstRevision?: number;
   /** What its shutdown calls. */
   readonly closers?: Set<() => unknown>;
   read(): Reading | Promise<Reading>;
@@ -40,6 +42,7 @@ export function registrySource(given: Registry | undefined): Source {
   return {
     clock: registry.hub.clock,
     name: OPERATOR,
+    firstRevision: registry.operators.firstRevision,
     closers: registry.hub.closers,
     read: () => ({ ...registry.snapshot(), revision: registry.operators.revision }),
     details: (command) => (stacks.has(command) || watched.has(command) ? registry.details(command) : undefined),

@@ -120,6 +120,7 @@ export function overviewOf(feed: Feed, process: string | undefined, controls: bo
     controls,
     ownSource: source.name,
     revision: latest?.revision ?? 0,
+    firstRevision: source.firstRevision ?? latest?.roll?.firstRevision ?? 0,
     fleet: latest?.view,
     problem,
   };

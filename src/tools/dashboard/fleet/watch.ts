@@ -67,7 +67,6 @@ export class FleetWatch {
       processes: processRows(snapshot, diagnoses, odd, differing.lasting),
       ill: [...diagnoses.values()].filter((found) => found.length > 0).length,
       notices,
-      firstRevision: roll.firstRevision,
       refused: refused.slice(0, MAX_REFUSED),
     };
     return { ...snapshot, timeline: mergeTimelines([], [...timeline, ...this.#timeline.entries]), view };

@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { keyOf } from '../../dashboard/names.js';
 import { type CommandView, HttpError, type Overview } from '../../dashboard/protocol.js';
 import { request } from './api.js';
-import { withLostOverrides } from './lost-overrides.js';
+import { type Recalled, withLostOverrides } from './lost-overrides.js';
 
 const EVERY_MS = 1_000;
 /** Enough for the count in the title of a tab that nobody is looking at. */
@@ -15,7 +15,7 @@ interface Seen {
   readonly status: 'connecting' | 'live' | 'disconnected' | 'locked';
   readonly reason?: string | undefined;
   /** The last that came. It stays on show while the connection is lost. */
-  readonly overview?: Overview | undefined;
+  readonly overview?: Recalled | undefined;
 }
 
 export interface Live extends Seen {

@@ -1,5 +1,5 @@
 // Whoever has read the stored settings puts them back if Redis loses them. When Redis, every process and the
-// dashboard's server all restart, only an open page still knows what they were.
+// dashboard's server all restart, only an open page still knows what they were. So it is when a lone process restarts.
 
 import type { Override } from '../../../settings/overrides.js';
 import type { FleetNotice } from '../../dashboard/fleet-view.js';
@@ -10,6 +10,11 @@ import { targetName } from './session.js';
 
 const KEY = `seawall-stored:${location.pathname.replace(/\/$/, '')}`;
 const MAX_NAMED = 10;
+
+/** An overview, with what only the page knows. */
+export interface Recalled extends Overview {
+  readonly lost?: FleetNotice | undefined;
+}
 
 interface Stored {
   readonly revision: number;
@@ -35,7 +40,7 @@ export const dismissLost = (): void =>
   remember({ ...memory, lost: memory.lost && { ...memory.lost, dismissed: true } });
 
 /** Takes note of what is stored now, and gives what has been lost. */
-function recall({ time, revision, overrides: all, ownSource }: Overview, firstRevision: number): Memory['lost'] {
+function recall({ time, revision, firstRevision, overrides: all, ownSource }: Overview): Memory['lost'] {
   const follows = (earlier: Stored): boolean => revision >= earlier.revision && firstRevision <= earlier.revision;
   const overrides = all.filter(({ source }) => source === ownSource);
   let { lost } = memory;
@@ -48,10 +53,10 @@ function recall({ time, revision, overrides: all, ownSource }: Overview, firstRe
 }
 
 /** Adds a notice and an entry in the timeline, if overrides have gone that nobody undid. */
-export function withLostOverrides(overview: Overview): Overview {
+export function withLostOverrides(overview: Overview): Recalled {
   const { fleet, timeline = [] } = overview;
-  const lost = fleet && !overview.problem ? recall(overview, fleet.firstRevision) : memory.lost;
-  if (!fleet || !lost) return overview;
+  const lost = overview.problem ? memory.lost : recall(overview);
+  if (!lost) return overview;
   const inForce = new Set(overview.overrides.map(placeOf));
   const missing = lost.overrides.filter(
     (override) => !inForce.has(placeOf(override)) && (override.expiresAt ?? Infinity) > overview.time,
@@ -60,19 +65,20 @@ export function withLostOverrides(overview: Overview): Overview {
     overrides.slice(0, MAX_NAMED).map(told).join('; ') + (overrides.length > MAX_NAMED ? '; and more' : '');
   const text = `${plural(lost.overrides.length, 'override was', 'overrides were')} lost`;
   const entry = { time: lost.time, kind: 'fleet', text, detail: listed(lost.overrides), tone: 'bad' } as const;
+  const cause = fleet ? 'Redis lost its settings, and no process could put them back' : 'The process has restarted';
   const notice: FleetNotice = {
     key: 'lost',
     label: 'Lost',
     tone: 'bad',
-    text: `Redis lost its settings, and no process could put them back. No longer in force: ${listed(missing)}.`,
+    text: `${cause}. No longer in force: ${listed(missing)}.`,
     time: lost.time,
   };
   // Once all are set again, undoing one of them is no loss.
   if (missing.length === 0 && !lost.dismissed) dismissLost();
-  const others = fleet.notices.filter(({ key }) => key !== 'empty');
   return {
     ...overview,
     timeline: [...timeline, entry].sort((a, b) => a.time - b.time),
-    fleet: { ...fleet, notices: missing.length > 0 && !lost.dismissed ? [notice, ...others] : others },
+    fleet: fleet && { ...fleet, notices: fleet.notices.filter(({ key }) => key !== 'empty') },
+    lost: missing.length > 0 && !lost.dismissed ? notice : undefined,
   };
 }

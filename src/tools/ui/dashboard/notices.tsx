@@ -81,15 +81,16 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
   const problems = [...own, ...elsewhere];
   const settings = settingsProblems(overview);
   const more = Math.max(0, problems.length - shown) + Math.max(0, settings.length - shown);
-  const ofFleet = (...tones: string[]) => overview.fleet?.notices.filter(({ tone }) => tones.includes(tone)) ?? [];
-  const notices = settings.length + ofFleet('bad', 'warn').length;
+  const news = [...(overview.lost ? [overview.lost] : []), ...(overview.fleet?.notices ?? [])];
+  const newsOf = (...tones: string[]) => news.filter(({ tone }) => tones.includes(tone));
+  const notices = settings.length + newsOf('bad', 'warn').length;
   const items = problems.slice(0, shown).map((problem, index) => (
     <Fragment key={index}>
       {index === own.length && <li class="divider muted">Alerts of other commands</li>}
       <ProblemItem problem={problem} />
     </Fragment>
   ));
-  const verdict = verdictOf(rows, ownAlerts.length, whole ? notices : 0);
+  const verdict = verdictOf(rows, ownAlerts.length, notices);
   const title = verdict.tone === 'good' && !whole ? 'All is well here' : verdict.title;
   return (
     <section class="card listing status-card" aria-label="Status">
@@ -97,9 +98,9 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
       <ul>
         {/* The first problem stays in sight however much the fleet has to tell, and the fleet's worst news too. */}
         {items.slice(0, 1)}
-        <FleetNoticeItems notices={ofFleet('bad')} />
+        <FleetNoticeItems notices={newsOf('bad')} />
         {items.slice(1)}
-        <FleetNoticeItems notices={ofFleet('warn', 'muted')} />
+        <FleetNoticeItems notices={newsOf('warn', 'muted')} />
         {settings.slice(0, shown).map((text) => (
           <li key={text} class="notice warn">
             <b>Settings</b>

@@ -1,15 +1,15 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Target } from '../../../settings/overrides.js';
-import type { Overview } from '../../dashboard/protocol.js';
 import { nameText } from '../format.js';
+import type { Recalled } from './lost-overrides.js';
 import type { Operator } from './operator.js';
 import type { Orders } from './orders.js';
 
 export { covers, sameTarget } from '../../../settings/targets.js';
 
 export interface Session {
-  readonly overview: Overview;
+  readonly overview: Recalled;
   readonly token: string | undefined;
   readonly process: string | undefined;
   /** Why the controls cannot be used now, if so. */
