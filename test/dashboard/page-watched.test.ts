@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
-import { bulkhead, partitioned, rateLimit, wrap } from '../../src/index.js';
+import { bulkhead, loadShed, partitioned, rateLimit, wrap } from '../../src/index.js';
+import { times } from '../support/commands.js';
 import { button, panel, shows, test, visit } from './page.js';
 import { serveDashboard, TOKEN } from './support.js';
 
@@ -22,4 +23,12 @@ test('an operator changes a watched policy, and is told of a setting that it lac
   await button(page, 'Force open').click();
   await shows(panel(page, 'Overrides')).toMatch(/force/i);
   await expect(door.execute(() => 1)).rejects.toThrow('forced open');
+});
+
+test('a guard’s page says that its rate limit is what refuses calls', async ({ registry }) => {
+  const door = registry.watch(wrap(loadShed(), rateLimit({ rate: 1, perMs: 3_600_000 })), { name: 'door' });
+  registry.configure({ commands: { door: { statsWindowMs: 3_600_000, loadShed: { maxDelayMs: 3_600_000 } } } });
+  await times(4, () => door.execute(() => {}));
+  const page = await visit(`${(await serveDashboard({ registry })).url}/#command=door`);
+  await shows(panel(page, 'Protection')).toMatch(/Shedding Refuses no calls .* Rate limit Refuses 75% of calls 1 /);
 });

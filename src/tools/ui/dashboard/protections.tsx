@@ -101,7 +101,7 @@ function Limit({ row, pool, details }: ProtectionsProps): JSX.Element {
   const { poolRejected = 0, semaphoreRejected = 0 } = row.outcomes;
   const refusing = poolRejected + semaphoreRejected > 0;
   const acting = holds.length > 0 || !!pool?.queued;
-  const quiet = adaptive || fixed ? 'Has room for every call' : 'There is none';
+  const quiet = adaptive || fixed ? 'Has room for every call' : 'There is none on calls at once';
   const doing = refusing ? 'Refuses calls' : acting ? 'Makes calls wait' : quiet;
   return (
     <Conduct label="Limit" doing={doing} tone={refusing ? 'bad' : acting && 'warn'} holds={holds}>
@@ -112,11 +112,38 @@ function Limit({ row, pool, details }: ProtectionsProps): JSX.Element {
   );
 }
 
+/** Policies that few commands have, and most guards. Each has a line only where it is present. */
+const GATES = [
+  { kind: 'loadShed', label: 'Shedding', outcome: 'shed' },
+  { kind: 'rateLimit', label: 'Rate limit', outcome: 'rateLimited' },
+] as const;
+
+function Gate({
+  row,
+  details,
+  gate,
+}: ProtectionsProps & { readonly gate: (typeof GATES)[number] }): JSX.Element | null {
+  const rules = details.explanation.policies.filter(({ kind }) => kind === gate.kind);
+  if (rules.length === 0) return null;
+  // The pacing's refusals have the same outcome as the rate limit's.
+  const mixed = gate.kind === 'rateLimit' && holdsOf(row, 'pacing').length > 0;
+  const refused = row.outcomes[gate.outcome] ?? 0;
+  const doing = `Refuses ${percent(refused / row.calls)} of calls${mixed ? ', together with the pacing' : ''}`;
+  return (
+    <Conduct label={gate.label} doing={refused ? doing : 'Refuses no calls'} tone={refused > 0 && 'bad'} holds={[]}>
+      {rules.map(({ summary }) => summary).join('; ')}
+    </Conduct>
+  );
+}
+
 /** What the policies that decide for themselves are doing now, and why. */
 export function Protections(props: ProtectionsProps): JSX.Element {
   return (
     <Panel title="Protection">
       <dl class="facts padded protections">
+        {GATES.map((gate) => (
+          <Gate key={gate.kind} gate={gate} {...props} />
+        ))}
         <Breaker {...props} />
         <Pacing {...props} />
         <Limit {...props} />

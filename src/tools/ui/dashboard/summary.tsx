@@ -70,6 +70,6 @@ export function totalsOf(rows: readonly CommandRow[], pools: readonly PoolRow[])
     inPools('Running', 'running'),
     inPools('Queued', 'queued'),
     inPools('Abandoned', 'abandoned'),
-    inPools('Refused', 'rejected'),
+    inPools('Refused by pools', 'rejected'),
   ];
 }
