@@ -172,3 +172,14 @@ test('a token that no header can carry is a wrong token', async ({ registry }) =
   await button(page, 'Lock controls').waitFor();
   await toast(page).toBe('');
 });
+
+test('a command’s page lists its own overrides first, as they were typed', async ({ registry }) => {
+  await shop(registry);
+  registry.override({ command: 'search' }, { timeoutMs: 700 });
+  registry.override({ group: 'Accounts' }, { force: 'closed' });
+  registry.override(USER, { retry: true });
+  const page = await visit(`${(await serveDashboard({ registry })).url}/#command=getUser`);
+  await shows(panel(page, 'Overrides').locator('li')).toBe(
+    'group Accounts force = closed | getUser retry = true | search timeoutMs = 700',
+  );
+});

@@ -46,6 +46,12 @@ export const plural = (amount: number, noun: string, nouns = `${noun}s`): string
 /** A setting as it would be typed. */
 export const settingText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
 
+/** `retry: true` is kept as a section with nothing in it. Only an injected result means an empty object by that. */
+export function assignment(setting: string, value: unknown): string {
+  const text = settingText(value);
+  return `${setting} = ${text === '{}' && !setting.startsWith('chaos.result') ? 'true' : text}`;
+}
+
 const MAX_NAME = 80;
 /** What a page would drop or not show: spaces but for single ones inside, control characters, half a character. */
 const UNSEEN = /^ | $| (?= )|(?<= ) |[^\S ]|[\p{C}\p{Default_Ignorable_Code_Point}␣\\"]/gu;

@@ -4,7 +4,7 @@
 import type { Override } from '../../../settings/overrides.js';
 import type { FleetNotice } from '../../dashboard/fleet-view.js';
 import type { Overview } from '../../dashboard/protocol.js';
-import { plural, settingText } from '../format.js';
+import { assignment, plural } from '../format.js';
 import { remembered } from '../theme.js';
 import { targetName } from './session.js';
 
@@ -26,8 +26,7 @@ interface Memory extends Stored {
 }
 
 const placeOf = ({ target, setting }: Override): string => `${setting} on ${targetName(target)}`;
-const told = ({ target, setting, value }: Override): string =>
-  `${setting} = ${settingText(value)} on ${targetName(target)}`;
+const told = ({ target, setting, value }: Override): string => `${assignment(setting, value)} on ${targetName(target)}`;
 
 let memory: Memory = JSON.parse(remembered('sessionStorage', KEY) ?? '{ "revision": 0, "overrides": [] }');
 

@@ -9,7 +9,7 @@ import { Moment } from './moment.js';
 import { joinExperiments, OverrideItems } from './overrides.js';
 import { ProblemItem } from './problem-item.js';
 import { problemsOf, type Verdict, verdictOf } from './problems.js';
-import { useSession } from './session.js';
+import { covers, useSession } from './session.js';
 
 /** A few more than fit in the card. */
 const SHOWN = 5;
@@ -120,9 +120,12 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
   );
 }
 
-export function Overrides(): JSX.Element {
+/** Those that concern these commands come first, since a phone has room for two. */
+export function Overrides({ rows }: { readonly rows: readonly CommandRow[] }): JSX.Element {
   const section = useRef<HTMLElement>(null);
-  const overrides = joinExperiments(useSession().overview.overrides);
+  const all = joinExperiments(useSession().overview.overrides);
+  const own = new Set(all.filter(({ target }) => rows.some((row) => covers(target, row))));
+  const overrides = [...own, ...all.filter((override) => !own.has(override))];
   return (
     <section ref={section} class="card listing notices" aria-label="Overrides" tabIndex={-1}>
       <h2 class={overrides.length > 0 ? 'manual' : 'muted'} aria-live="polite">

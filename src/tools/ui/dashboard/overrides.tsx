@@ -1,7 +1,7 @@
 import type { JSX, RefObject } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Overview } from '../../dashboard/protocol.js';
-import { clockTime, duration, percent, settingText } from '../format.js';
+import { assignment, clockTime, duration, percent, settingText } from '../format.js';
 import { Press } from './press.js';
 import { href } from './route.js';
 import { sameTarget, targetName, useSession } from './session.js';
@@ -28,7 +28,7 @@ export function joinExperiments(overrides: readonly Override[]): Override[] {
 }
 
 function overrideText({ setting, value }: Override): string {
-  if (setting !== 'chaos' || !value) return `${setting} = ${settingText(value)}`;
+  if (setting !== 'chaos' || !value) return assignment(setting, value);
   const { errorRate, delayMs, expiresAt: _, ...rest } = value as Record<string, number>;
   const parts = [
     errorRate && `${percent(errorRate)} errors`,

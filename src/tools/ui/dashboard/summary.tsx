@@ -43,7 +43,7 @@ export function Summary({ rows, tiles, timeline }: SummaryProps): JSX.Element {
     <div class={timeline ? 'summary tall' : 'summary'}>
       {status}
       <div class="side">
-        <Overrides />
+        <Overrides rows={rows} />
         {timeline && <Timeline entries={timeline} />}
       </div>
       <dl class="tiles card">
