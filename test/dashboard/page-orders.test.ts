@@ -183,3 +183,21 @@ test('a command’s page lists its own overrides first, as they were typed', asy
     'group Accounts force = closed | getUser retry = true | search timeoutMs = 700',
   );
 });
+
+test('on a phone an answer does not cover the button that is to be pressed again', async ({ registry }) => {
+  await shop(registry);
+  const page = await tab((await serveDashboard({ registry, token: TOKEN })).url, 'command=getUser', /400/);
+  await page.setViewportSize({ width: 390, height: 700 });
+  const set = button(page, 'Set');
+  for (const block of ['end', 'start'] as const) {
+    await type(page, 'timeoutMs', block);
+    await set.evaluate((element, where) => element.scrollIntoView({ block: where }), block);
+    await set.click();
+    await toast(page).toMatch(new RegExp(`^Refused Set timeoutMs of getUser to ${block}`));
+    const uncovered = await set.evaluate((element) => {
+      const { x, y, width, height } = element.getBoundingClientRect();
+      return document.elementFromPoint(x + width / 2, y + height / 2) === element;
+    });
+    expect(uncovered).toBe(true);
+  }
+});

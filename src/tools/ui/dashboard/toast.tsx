@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
 
 export interface Message {
   readonly label: string;
@@ -7,10 +8,26 @@ export interface Message {
   readonly notes?: readonly string[];
 }
 
+/** Whether the last control that was used is low in the window, where an answer would cover it. */
+function useLowControl(): boolean {
+  const [low, setLow] = useState(false);
+  useEffect(() => {
+    // Enter in a form clicks its button too.
+    const note = ({ target }: Event): void => {
+      const control = (target as Element).closest('main button');
+      if (control) setLow(control.getBoundingClientRect().top > innerHeight * 0.6);
+    };
+    addEventListener('click', note, true);
+    return () => removeEventListener('click', note, true);
+  }, []);
+  return low;
+}
+
 /** Always there, since a screen reader tells only of changes inside a region that it knows. */
 export function Toast({ message, onClose }: { readonly message: Message | undefined; onClose(): void }): JSX.Element {
+  const low = useLowControl();
   return (
-    <div class="toast" aria-live="polite">
+    <div class={low ? 'toast above' : 'toast'} aria-live="polite">
       {message && (
         <div class={`notice ${message.tone}`}>
           <b>{message.label}</b>
