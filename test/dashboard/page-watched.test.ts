@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
-import { bulkhead, loadShed, partitioned, rateLimit, wrap } from '../../src/index.js';
+import { bulkhead, partitioned, rateLimit, wrap } from '../../src/index.js';
+import { loadShed } from '../../src/policies/load-shed.js';
 import { times } from '../support/commands.js';
 import { button, panel, shows, test, visit } from './page.js';
 import { serveDashboard, TOKEN } from './support.js';
