@@ -189,7 +189,7 @@ test('on a phone an answer does not cover the button that is to be pressed again
   const page = await tab((await serveDashboard({ registry, token: TOKEN })).url, 'command=getUser', /400/);
   await page.setViewportSize({ width: 390, height: 700 });
   const set = button(page, 'Set');
-  for (const block of ['end', 'start'] as const) {
+  for (const block of ['end', 'center'] as const) {
     await type(page, 'timeoutMs', block);
     await set.evaluate((element, where) => element.scrollIntoView({ block: where }), block);
     await set.click();

@@ -83,11 +83,11 @@ test('overrides that a restart took are listed, and no page says that all is wel
 
   await second.close();
   const restarted = createRegistry();
-  restarted.configure({ defaults: { statsWindowMs: 3_600_000 } });
+  restarted.configure({ defaults: { statsWindowMs: 3_600_000 }, alerts: { open: { when: 'circuitOpen', forMs: 0 } } });
   await shop(restarted);
   await serveDashboard({ registry: restarted, port });
   const told =
-    /^Something needs a look .* Lost The process has restarted. No longer in force: timeoutMs = 700 on getUser\./;
+    /^Something needs a look .* Lost The process has restarted. No longer in force: timeoutMs = 700 on getUser\..* Alerts of other commands charge/;
   await status().toMatch(told);
   await page.reload();
   await status().toMatch(told);

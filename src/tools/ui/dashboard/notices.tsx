@@ -90,6 +90,8 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
       <ProblemItem problem={problem} />
     </Fragment>
   ));
+  // Notices must not stand under the heading for other commands.
+  const lead = Math.min(1, own.length);
   const verdict = verdictOf(rows, ownAlerts.length, notices);
   const title = verdict.tone === 'good' && !whole ? 'All is well here' : verdict.title;
   return (
@@ -97,9 +99,9 @@ export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.
       <Headline {...verdict} title={title} notices={notices} />
       <ul>
         {/* The first problem stays in sight however much the fleet has to tell, and the fleet's worst news too. */}
-        {items.slice(0, 1)}
+        {items.slice(0, lead)}
         <FleetNoticeItems notices={newsOf('bad')} />
-        {items.slice(1)}
+        {items.slice(lead)}
         <FleetNoticeItems notices={newsOf('warn', 'muted')} />
         {settings.slice(0, shown).map((text) => (
           <li key={text} class="notice warn">

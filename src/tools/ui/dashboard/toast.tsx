@@ -8,14 +8,17 @@ export interface Message {
   readonly notes?: readonly string[];
 }
 
+/** How far the widest message reaches from the window's right edge. */
+const REACH_PX = 640;
+
 /** Whether the last control that was used is low in the window, where an answer would cover it. */
 function useLowControl(): boolean {
   const [low, setLow] = useState(false);
   useEffect(() => {
     // Enter in a form clicks its button too.
     const note = ({ target }: Event): void => {
-      const control = (target as Element).closest('main button');
-      if (control) setLow(control.getBoundingClientRect().top > innerHeight * 0.6);
+      const box = (target as Element).closest('main button')?.getBoundingClientRect();
+      if (box) setLow(box.top > innerHeight * 0.6 && box.right > innerWidth - REACH_PX);
     };
     addEventListener('click', note, true);
     return () => removeEventListener('click', note, true);
