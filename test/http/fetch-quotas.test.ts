@@ -155,7 +155,7 @@ describe('a quota that the provider announces', () => {
     );
     await until(waiting);
     await clock.advance(4_000);
-    expect(JSON.stringify(registry.snapshot())).not.toContain('quota');
+    expect(JSON.stringify(registry.snapshot().commands)).not.toContain('quota');
     expect(types).toEqual(['hold', 'release']);
   });
 

@@ -52,13 +52,13 @@ describe('a bad scenario', () => {
   test.for([{}, { command: 'get.user' }])('incomplete settings are refused under their variant: %j', async (more) => {
     const variants = { first: {}, 'last.one': { ...more, hedge: {} } };
     expect(await refusal({ config: {}, variants })).toMatch(
-      /^ConfigError: variants\.last\.one\.hedge: delayMs must be/,
+      /^ConfigError: variants\.last\.one\.hedge: delayMs is missing/,
     );
   });
 
   test("a service's incomplete settings are refused under that service", async () => {
     expect(await refusal(chain({ orders: { hedge: {} } }))).toMatch(
-      /^ConfigError: variants\.a\.services\.orders\.hedge: delayMs must be/,
+      /^ConfigError: variants\.a\.services\.orders\.hedge: delayMs is missing/,
     );
   });
 });

@@ -123,6 +123,7 @@ test.for([
   ['Password={pri;vate};Port=1', 'Password=*;Port=1'],
   ["credentials: { id: 'a', pass: 'private' } refused", 'credentials: * refused'],
   ['Command failed: sync -u app:private --password "a b" -v', 'Command failed: sync -u app:* --password * -v'],
+  ['cannot open app:pri@vate@tcp(db:3306)/shop', 'cannot open app:*@tcp(db:3306)/shop'],
   ['Bearer abc.DEF-1 has expired', 'Bearer * has expired'],
   ['Server=db;Password=p@ss;Port=1', 'Server=db;Password=*;Port=1'],
   ['bad {"client_secret": "two words", "id": 1}', 'bad {"client_secret": *, "id": 1}'],

@@ -18,6 +18,8 @@ const SECRETS = [
   // A child process that fails is named with its arguments.
   /( --(?:password|token|secret|api-key) | (?:-u|--user) ["']?[^\s:]+:)(?:"[^"]*"?|'[^']*'?|\S+)/g,
   /((?:password|passwd|pwd|passphrase|secret|(?<!unexpected |invalid )token|(?:api|access|account|private|secret)[ _-]?key|signature|credentials?)\\?["']?\s*[:=]\s*)(?:\\?"[^"]*"?|'[^']*'?|\{[^}]*\}?|[^\s,;&]+)/gi,
+  // MySQL's data source names have no scheme.
+  /(\w:)\S{1,256}(?=@(?:tcp|unix)\()/g,
   // Known by their looks: a JSON Web Token, and the keys of widely used services.
   /()\b(?:eyJ[\w.-]{12,}|(?:sk|[sr]k_live|[sr]k_test|gh[opsu]|github_pat|glpat|xox[abp])[_-][\w*-]{8,}|A[KS]IA[A-Z\d]{12,}|AIza[\w-]{12,})/g,
   /(PRIVATE KEY-----)[\s\S]+/g,
