@@ -75,7 +75,7 @@ test('--json names policies after their entry, and writes no limit as a word', a
   const [entry] = await entriesOf('defaults: { timeoutMs: Infinity, hedge: {} }');
   expect(entry).toMatchObject({ name: 'defaults', worstLatencyMs: 'Infinity', worstAttempts: 1 });
   expect(new Set(entry?.policies.map(({ name }) => name))).toEqual(new Set(['defaults']));
-  expect(entry?.findings[0]?.problem).toMatch(/^hedge: delayMs must be/);
+  expect(entry?.findings[0]?.problem).toMatch(/^hedge: delayMs is missing/);
 });
 
 test('an empty file has the built-in defaults', async () => {

@@ -1,5 +1,7 @@
 // What the portable code takes from its host when it is there. Nothing is imported, so bundlers see no built-in.
 
+import type { AsyncContext } from './async-context.js';
+
 export const host: Partial<NodeJS.Process> | undefined = globalThis.process;
 
 /** Cloudflare Workers. There, timers, signals and promises belong to the request that made them, and die with it. */
@@ -11,10 +13,6 @@ export const { AsyncLocalStorage, AsyncResource, executionAsyncId } = host?.getB
 const hostTimeout = host?.versions?.uv && !onWorkerd ? host.getBuiltinModule?.('timers').setTimeout : undefined;
 /** For timers that serve many calls. Fakes installed before this module loaded replace the built-in module's too. */
 export const nativeTimeout = hostTimeout?.name === 'setTimeout' && !('clock' in hostTimeout) ? hostTimeout : undefined;
-
-export interface AsyncContext {
-  runInAsyncScope<T>(callback: () => T): T;
-}
 
 const noContext: AsyncContext = { runInAsyncScope: (callback) => callback() };
 

@@ -1,4 +1,5 @@
-import { type AsyncContext, captureContext } from './host.js';
+import type { AsyncContext } from './async-context.js';
+import { captureContext } from './host.js';
 import type { Place } from './list.js';
 
 /** A callback that waits in a list for a timer or signal shared with other callers. */

@@ -1,7 +1,8 @@
 import { check, checkOptions } from '../options.js';
 import { finiteNonNegative, integer, nonNegative } from '../rules.js';
+import type { AsyncContext } from '../runtime/async-context.js';
 import { type Clock, sleep, type Timer } from '../runtime/clock.js';
-import { type AsyncContext, captureContext, host, onWorkerd } from '../runtime/host.js';
+import { captureContext, host, onWorkerd } from '../runtime/host.js';
 import { seededRandom } from '../runtime/random.js';
 import { type Scheduled, TimerHeap } from './timer-heap.js';
 

@@ -1,5 +1,14 @@
-import { classOf } from '../implementations.js';
+import { classOf, onNode } from '../implementations.js';
 import type { Outlet, Source } from './source.js';
+
+function isByteStream(stream: ReadableStream): boolean {
+  try {
+    stream.getReader({ mode: 'byob' }).releaseLock();
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 /**
  * Feeds the caller's stream, which holds this for as long as it can be read. So this is what shows that the body was
@@ -8,10 +17,13 @@ import type { Outlet, Source } from './source.js';
 class Relay implements Outlet, UnderlyingByteSource {
   readonly type = 'bytes';
   readonly #source: Source;
+  /** A byte stream takes over each chunk's buffer. One from another byte stream is nobody else's, and needs no copy. */
+  readonly #ownsChunks: boolean;
   #controller: ReadableByteStreamController | undefined;
 
   constructor(source: Source) {
     this.#source = source;
+    this.#ownsChunks = onNode && isByteStream(source.body);
     source.take(this);
   }
 
@@ -23,8 +35,7 @@ class Relay implements Outlet, UnderlyingByteSource {
   /** Only called while someone waits for bytes, so a slow reader never runs into the limit. */
   async pull(controller: ReadableByteStreamController): Promise<void> {
     const chunk = await this.#source.next();
-    // A byte stream takes over the chunk's buffer, which may be shared.
-    if (chunk) return controller.enqueue(new Uint8Array(chunk));
+    if (chunk) return controller.enqueue(this.#ownsChunks ? (chunk as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk));
     controller.close();
     controller.byobRequest?.respond(0);
   }
