@@ -42,7 +42,7 @@ export interface TroubleRow {
   readonly in: readonly [some: number, of: number] | undefined;
 }
 
-export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond'>, Shares {
+export interface CommandRow extends Pick<Activity, 'calls' | 'ratePerSecond'>, Omit<Shares, 'fallbackRate'> {
   readonly name: string;
   readonly group: string;
   readonly pool: string | undefined;
@@ -69,7 +69,8 @@ export interface PoolRow
   readonly hold: Hold | undefined;
 }
 
-export interface AlertRow extends Alert {
+/** Its errors are those of its commands' rows. */
+export interface AlertRow extends Omit<Alert, 'error' | 'fallbackError' | 'userErrorRate'> {
   /** Its condition no longer holds, and it is waiting out `forMs`. */
   readonly recovering: boolean;
 }

@@ -78,7 +78,6 @@ function commandRow(
     calls,
     ratePerSecond: rounded(command.ratePerSecond),
     errorRate: rounded(shares.errorRate),
-    fallbackRate: rounded(shares.fallbackRate),
     rescueRate: rounded(shares.rescueRate),
     userErrorRate: rounded(shares.userErrorRate),
     outcomes: Object.fromEntries(Object.entries(command.outcomes).filter(([, count]) => count > 0)),
@@ -96,10 +95,14 @@ function poolRow(pool: PoolSnapshot, processes: readonly Snapshot[]): PoolRow {
 }
 
 /** Each process has alerts of its own, so the fleet's sums do not say whether one still holds. */
-function alertRow(alert: Alert, processes: readonly Snapshot[]): AlertRow {
-  const { when, above, command, group } = alert;
+function alertRow(
+  { alert, when, above, command, group, value, since }: Alert,
+  processes: readonly Snapshot[],
+): AlertRow {
   const rule = { when, above, command, group, minimumCalls: 1 };
-  return { ...alert, recovering: processes.every((snapshot) => breachesOf(rule, snapshot).length === 0) };
+  const recovering = processes.every((snapshot) => breachesOf(rule, snapshot).length === 0);
+  const about = command === undefined ? { group: group as string } : { command };
+  return { alert, when, above, ...about, value: rounded(value), since, recovering };
 }
 
 export function overviewOf(feed: Feed, process: string | undefined, controls: boolean): Overview {

@@ -1,14 +1,14 @@
 // These cards keep their height, and scroll inside, so that news that comes or goes moves no button.
 
 import { Fragment, type JSX } from 'preact';
-import { useRef, useState } from 'preact/hooks';
-import type { CommandRow, Overview } from '../../dashboard/protocol.js';
+import { useMemo, useRef, useState } from 'preact/hooks';
+import type { AlertRow, CommandRow, Overview } from '../../dashboard/protocol.js';
 import { ago, count, plural } from '../format.js';
 import { FleetNoticeItems } from './fleet-notices.js';
 import { Moment } from './moment.js';
 import { joinExperiments, OverrideItems } from './overrides.js';
 import { ProblemItem } from './problem-item.js';
-import { problemsOf, type Verdict, verdictOf } from './problems.js';
+import { type Problem, problemsOf, type Verdict, verdictOf } from './problems.js';
 import { covers, useSession } from './session.js';
 
 /** A few more than fit in the card. */
@@ -59,25 +59,38 @@ function Headline({ tone, title, detail, since, notices }: Verdict & { readonly 
   );
 }
 
+interface Troubles {
+  /** Whether the page is about every command. */
+  readonly whole: boolean;
+  readonly ownAlerts: readonly AlertRow[];
+  readonly own: readonly Problem[];
+  readonly elsewhere: readonly Problem[];
+}
+
+function problemsFor(rows: readonly CommandRow[], { commands, pools, alerts }: Overview): Troubles {
+  if (rows.length === commands.length)
+    return { whole: true, ownAlerts: alerts, own: problemsOf(rows, pools, alerts), elsewhere: [] };
+  const [names, groups] = [new Set(rows.map(({ name }) => name)), new Set(rows.map(({ group }) => group))];
+  const isOwn = ({ command, group }: AlertRow): boolean =>
+    group === undefined ? names.has(command ?? '') : groups.has(group);
+  const ownAlerts = alerts.filter(isOwn);
+  const elsewhere = problemsOf(
+    commands.filter(({ name }) => !names.has(name)),
+    pools,
+    alerts.filter((alert) => !isOwn(alert)),
+  ).filter((problem) => problem.alerts.length > 0);
+  return { whole: false, ownAlerts, own: problemsOf(rows, pools, ownAlerts), elsewhere };
+}
+
 /** What is wrong with these commands, and then the alerts of all others. */
 export function Status({ rows }: { readonly rows: readonly CommandRow[] }): JSX.Element {
   const { overview } = useSession();
-  const { commands, pools, alerts } = overview;
   const [shown, setShown] = useState(SHOWN);
-  const whole = rows.length === commands.length;
-  const some = whole ? [] : rows;
-  const [names, groups] = [new Set(some.map(({ name }) => name)), new Set(some.map(({ group }) => group))];
-  const isOwn = ({ command, group }: Overview['alerts'][number]): boolean =>
-    group === undefined ? names.has(command ?? '') : groups.has(group);
-  const ownAlerts = whole ? alerts : alerts.filter(isOwn);
-  const own = problemsOf(rows, pools, ownAlerts);
-  const elsewhere = whole
-    ? []
-    : problemsOf(
-        commands.filter(({ name }) => !names.has(name)),
-        pools,
-        alerts.filter((alert) => !isOwn(alert)),
-      ).filter((problem) => problem.alerts.length > 0);
+  // A command's page is drawn twice for each overview.
+  const { whole, ownAlerts, own, elsewhere } = useMemo(
+    () => problemsFor(rows, overview),
+    [overview, rows[0], rows.length],
+  );
   const problems = [...own, ...elsewhere];
   const settings = settingsProblems(overview);
   const more = Math.max(0, problems.length - shown) + Math.max(0, settings.length - shown);
