@@ -66,7 +66,7 @@ export class Source {
   async next(): Promise<Uint8Array | undefined> {
     const { command, quiet, reading } = this.#terms;
     const reader = this.#reader as ReadableStreamDefaultReader<Uint8Array>;
-    const limit = limitWait(command, quiet, (error) => this.#broke(error));
+    const limit = limitWait(command, quiet, (error) => this.broke(error));
     reading?.asked();
     try {
       let { done, value } = await reader.read();
@@ -79,7 +79,7 @@ export class Source {
       if (!this.#closed) reading?.report(success(undefined));
       this.close();
     } catch (error) {
-      this.#broke(error);
+      this.broke(error);
     } finally {
       limit?.cancel();
     }
@@ -98,7 +98,7 @@ export class Source {
     (this.#reader ?? this.body).cancel(reason).catch(ignore);
   }
 
-  #broke(thrown: unknown): void {
+  broke(thrown: unknown): void {
     const { reading, signal, url } = this.#terms;
     const error = signal?.aborted ? thrown : withoutSecrets(thrown, url);
     if (!this.#closed && !signal?.aborted) reading?.report(failure(error));

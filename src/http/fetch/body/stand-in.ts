@@ -34,10 +34,16 @@ class Relay implements Outlet, UnderlyingByteSource {
 
   /** Only called while someone waits for bytes, so a slow reader never runs into the limit. */
   async pull(controller: ReadableByteStreamController): Promise<void> {
-    const chunk = await this.#source.next();
-    if (chunk) return controller.enqueue(this.#ownsChunks ? (chunk as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk));
-    controller.close();
-    controller.byobRequest?.respond(0);
+    try {
+      const chunk = await this.#source.next();
+      if (chunk)
+        return controller.enqueue(this.#ownsChunks ? (chunk as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk));
+      controller.close();
+      controller.byobRequest?.respond(0);
+    } catch (error) {
+      // Not thrown on: Bun ends the process if a pull rejects after its stream has failed.
+      this.#source.broke(error);
+    }
   }
 
   cancel(reason: unknown): void {
