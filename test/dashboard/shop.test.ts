@@ -9,7 +9,9 @@ import { act, bearer } from './support.js';
 function shop(args: string[], virtualMs?: number) {
   const cwd = fileURLToPath(new URL('../..', import.meta.url));
   const run = { out: '', err: '' };
-  const imports = ['--import=tsx', ...(virtualMs ? ['--import=./test/dashboard/virtual-time.mjs'] : [])];
+  // The clock is replaced in dist/esm/, which the package's name leads to only under this condition.
+  const virtual = ['--conditions=module', '--import=./test/dashboard/virtual-time.mjs'];
+  const imports = ['--import=tsx', ...(virtualMs ? virtual : [])];
   const env = { ...process.env, VIRTUAL_MS: `${virtualMs}` };
   const child = execFile(process.execPath, [...imports, 'examples/shop/main.ts', ...args], { cwd, env });
   child.stdout?.on('data', (chunk) => Object.assign(run, { out: run.out + chunk }));

@@ -6,7 +6,7 @@ import type { FleetNotice } from '../../dashboard/fleet-view.js';
 import type { Overview } from '../../dashboard/protocol.js';
 import { assignment, plural } from '../format.js';
 import { remembered } from '../theme.js';
-import { targetName } from './session.js';
+import { targetName } from './target-name.js';
 
 const KEY = `seawall-stored:${location.pathname.replace(/\/$/, '')}`;
 const MAX_NAMED = 10;

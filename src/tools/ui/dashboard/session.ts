@@ -1,12 +1,11 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import type { Target } from '../../../settings/overrides.js';
-import { nameText } from '../format.js';
 import type { Recalled } from './lost-overrides.js';
 import type { Operator } from './operator.js';
 import type { Orders } from './orders.js';
 
 export { covers, sameTarget } from '../../../settings/targets.js';
+export { targetName } from './target-name.js';
 
 export interface Session {
   readonly overview: Recalled;
@@ -20,9 +19,3 @@ export interface Session {
 
 export const SessionContext = createContext<Session | undefined>(undefined);
 export const useSession = (): Session => useContext(SessionContext) as Session;
-
-export function targetName({ command, group, pool }: Target): string {
-  if (group !== undefined) return `group ${nameText(group)}`;
-  if (pool !== undefined) return `pool ${nameText(pool)}`;
-  return command === undefined ? 'every command' : nameText(command);
-}
