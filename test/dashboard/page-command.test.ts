@@ -44,17 +44,18 @@ test('the breaker, the pacing and the limit each say what they do, and why', asy
   await conduct('check', [passes, sends, 'Makes calls wait', OVERLOADED].join(or));
 });
 
-test('a circuit that opened among hundreds has that in its timeline, beside the changes to its group', async ({
-  registry,
-}) => {
+test('a circuit that opened among hundreds has that in its timeline, beside the changes to its group', async () => {
+  const clock = new VirtualClock();
+  const registry = createRegistry({ clock });
   const breaker = { consecutiveFailures: 1, breakMs: 3_600_000 };
   for (let index = 0; index < 200; index++)
     await times(1, command({ name: `c${index}`, group: 'g', registry, run: fail, breaker }));
+  await clock.advance(1_000);
   registry.override({ group: 'g' }, { timeoutMs: 500 });
   registry.override({ command: 'c0' }, { timeoutMs: 700 });
   const page = await visit(`${(await serveDashboard({ registry })).url}/#command=c199`);
   await shows(page.locator('.timeline li > div')).toMatch(
-    /^group g: [^|]*500[^|]* \| Circuit opened after too many faults Error: boom \| Settings from test were applied$/,
+    /^group g: [^|]*500[^|]* \| Circuit opened after too many faults Error: boom$/,
   );
   await page.getByLabel('only operators’ changes').check();
   await shows(page.locator('.timeline li > div')).toMatch(/^group g: [^|]*$/);
