@@ -7,6 +7,11 @@ export const host: Partial<NodeJS.Process> | undefined = globalThis.process;
 /** Cloudflare Workers. There, timers, signals and promises belong to the request that made them, and die with it. */
 export const onWorkerd = globalThis.navigator?.userAgent === 'Cloudflare-Workers';
 
+export const onBunOrDeno = 'Bun' in globalThis || 'Deno' in globalThis;
+
+/** Node itself, and neither a runtime that imitates it nor a page within it. */
+export const onNode = !!host?.versions?.uv && !onWorkerd && !globalThis.location && !onBunOrDeno;
+
 export const { AsyncLocalStorage, AsyncResource, executionAsyncId } = host?.getBuiltinModule?.('async_hooks') ?? {};
 
 // Only a real event loop (libuv) qualifies: on edge runtimes a timer dies with the request that set it.

@@ -222,7 +222,7 @@ export abstract class Exchange<
   /** Sends it once, with the terms if there are any. If that fails, it says whether the fault is `traceable`. */
   protected abstract deliver(url: URL, sending: Sending, terms: Terms | undefined, leg: Leg | undefined): Promise<Res>;
 
-  /** Only fetch needs a real signal, which is costly. */
+  /** A real signal is costly, and an `Interruption` will often do. */
   protected signalOf(context: Context): Stop {
     return context.signal;
   }

@@ -1,8 +1,11 @@
+import type { Context } from '../../engine/types.js';
 import { type Terms, writeTerms } from '../propagation.js';
 import { Exchange } from './exchange.js';
+import { Interruption } from './interruption.js';
 import type { Leg } from './leg.js';
+import type { Stop } from './messages.js';
 import type { Outgoing, Sending } from './outgoing.js';
-import { canFollowByHand, follow, follows } from './redirects.js';
+import { canFollowByHand, follow, follows, isRedirect } from './redirects.js';
 import { denoNeverSent, onlyOnce } from './resends.js';
 
 const MANUAL = { redirect: 'manual' } as const;
@@ -11,7 +14,7 @@ const MANUAL = { redirect: 'manual' } as const;
 export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
   protected async deliver(
     url: URL,
-    { input, init, upload, portable }: Sending,
+    { input, init, upload, portable, signal }: Sending,
     given: Terms | undefined,
     leg: Leg | undefined,
   ): Promise<Response> {
@@ -35,14 +38,21 @@ export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
       if (body instanceof Blob) init.body = upload.witness(body);
       if (copyable) Object.assign(init, onlyOnce(this.outgoing, init.body));
     }
-    let response: Response;
+    let response: Response | undefined;
     try {
       response = await transport(input, byHand ? Object.assign({}, init, MANUAL) : init);
+      return byHand && isRedirect(response)
+        ? await follow(transport, response, url, init, { terms, keepsHome })
+        : response;
     } catch (error) {
-      this.traceable = byHand || !follows(init) || !!upload.unread;
-      throw error;
+      if (!response) this.traceable = byHand || !follows(init) || !!upload.unread;
+      // To fetch, an interruption is a fault of the network.
+      throw signal instanceof Interruption && signal.aborted ? signal.reason : error;
     }
-    return byHand ? follow(transport, response, url, init, { terms, keepsHome }) : response;
+  }
+
+  protected override signalOf(context: Context): Stop {
+    return this.outgoing.dispatcher ? new Interruption(context) : context.signal;
   }
 
   protected override neverSent(thrown: unknown, { init }: Sending): boolean {

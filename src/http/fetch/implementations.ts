@@ -1,11 +1,6 @@
 // A program may hold several implementations of fetch, such as Node's and undici's. Each accepts only its own objects,
 // and each keeps things in a `Request` that the standard gives no way to read.
 
-import { host, onWorkerd } from '../../engine/runtime/host.js';
-
-export const onNode =
-  !!host?.versions?.uv && !onWorkerd && !globalThis.location && !('Bun' in globalThis || 'Deno' in globalThis);
-
 type Slots = Record<symbol, unknown>;
 
 export const tagOf = (value: unknown): unknown => Object(value)[Symbol.toStringTag];

@@ -3,10 +3,12 @@ import { ignore } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 import { copyBody, copyHeaders, copyOptions, FIELDS } from './copies.js';
 import { type Carrier, carrierOf, classOf, tagOf } from './implementations.js';
-import type { RequestHead, Sendable } from './messages.js';
+import { Interruption } from './interruption.js';
+import type { RequestHead, Sendable, Stop } from './messages.js';
 import { headersOf } from './secrets.js';
+import { type Dispatcher, dispatcherOfFetch, Stoppable } from './stoppable.js';
 import { modelOf } from './subject.js';
-import type { Transport } from './transport.js';
+import type { Transport, Transports } from './transport.js';
 import { BODY_WAIT_MS, isLarge, MAX_KEPT_BYTES, sizeOf, Upload } from './upload.js';
 
 /** What a body is taken to weigh if it can be neither measured nor watched, so that a hang still ends. */
@@ -48,6 +50,7 @@ export interface Sending {
   readonly input: string | Request;
   readonly init: RequestInit;
   readonly upload: Upload;
+  readonly signal: Stop;
   /** Whether `init` says all, so that with another URL it would go the same way. */
   readonly portable: boolean;
 }
@@ -64,6 +67,8 @@ export class Outgoing implements Sendable<Sending> {
   readonly #carrier: Carrier | undefined;
   /** Whether the body was given as a stream, and so has no length that a stream in its place would lose. */
   readonly #streamed: boolean;
+  /** A signal would also cancel a body that is being read, so only a request that has none may go without one. */
+  readonly #mayGoUnsignalled: boolean;
   readonly #clock: Clock;
   #full: Request | (() => Request);
   #body: BodyInit | null | undefined;
@@ -74,7 +79,7 @@ export class Outgoing implements Sendable<Sending> {
   constructor(
     input: URL | Request,
     options: RequestInit | undefined,
-    transport: Transport,
+    transports: Transports,
     clock: Clock,
     signal: AbortSignal | undefined,
   ) {
@@ -104,7 +109,8 @@ export class Outgoing implements Sendable<Sending> {
     this.request = plain
       ? { method: init.method ?? 'GET', headers: (checked.headers as Headers) ?? NO_HEADERS }
       : this.full;
-    this.transport = transport;
+    this.transport = transports.send;
+    this.#mayGoUnsignalled = plain && transports.global;
     this.#clock = clock;
     this.#body = given !== undefined ? copy : !plain && this.full.body ? undefined : null;
     this.#streamed = given !== undefined && this.#body === undefined;
@@ -138,11 +144,22 @@ export class Outgoing implements Sendable<Sending> {
     return this.#carrier === 'bound';
   }
 
-  to(url: URL, signal: AbortSignal): Sending {
+  /** Set if it can be stopped through this, and needs no signal. */
+  get dispatcher(): Dispatcher | undefined {
+    return this.#mayGoUnsignalled
+      ? dispatcherOfFetch((this.#init as { dispatcher?: Dispatcher }).dispatcher)
+      : undefined;
+  }
+
+  to(url: URL, signal: Stop): Sending {
     const { headers } = this.#init;
     const body = this.#body;
+    const stop =
+      signal instanceof Interruption
+        ? { signal: null, dispatcher: new Stoppable(this.dispatcher as Dispatcher, signal) }
+        : { signal: signal as AbortSignal };
     // A wrapper around fetch may sign the headers in place, and the next sending may be for another endpoint.
-    const init: RequestInit = Object.assign({}, this.#init, headers && { headers: copyHeaders(headers) }, { signal });
+    const init: RequestInit = Object.assign({}, this.#init, headers && { headers: copyHeaders(headers) }, stop);
     const asRequest = this.bound || (!!this.#carrier && url.href === this.full.url);
     const input = asRequest ? this.full : url.href;
     const portable = !asRequest || typeof this.#carrier === 'object';
@@ -158,7 +175,7 @@ export class Outgoing implements Sendable<Sending> {
     if (body !== undefined && body !== null) init.body = body;
     else if (body === undefined && !whole)
       Object.assign(init, { body: upload.watch(this.full.body as ReadableStream<Uint8Array>), duplex: 'half' });
-    return { input, init, upload, portable };
+    return { input, init, upload, portable, signal };
   }
 
   /** Tells the source of a body that was never sent that the caller has aborted, as fetch would. */

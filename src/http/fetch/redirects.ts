@@ -2,6 +2,7 @@
 // redirect of a request that must not be repeated is followed here, by the Fetch Standard's "HTTP-redirect fetch".
 // So is each redirect of a request that carries its terms or an endpoint's headers, until it leaves the origin and they are taken off.
 
+import { onBunOrDeno } from '../../engine/runtime/host.js';
 import { OWN_HEADERS, type Terms, writeTerms } from '../propagation.js';
 import { settled } from './answered.js';
 import { tagOf } from './implementations.js';
@@ -15,6 +16,9 @@ const OF_THE_ORIGIN = ['authorization', 'cookie', 'host', 'proxy-authorization',
 const MAX_REDIRECTS = 20;
 const REFERRER_POLICY =
   /^(no-referrer(-when-downgrade)?|same-origin|(strict-)?origin(-when-cross-origin)?|unsafe-url)$/;
+
+export const isRedirect = ({ status, headers }: Response): boolean =>
+  REDIRECTS.includes(status) && headers.has('location');
 
 export const follows = ({ redirect = 'follow' }: RequestInit): boolean => redirect === 'follow';
 
@@ -58,8 +62,8 @@ export async function follow(
 ): Promise<Response> {
   const { terms, keepsHome } = baggage;
   const { status } = response;
-  const location = response.headers.get('location');
-  if (location === null || !REDIRECTS.includes(status)) return response;
+  if (!isRedirect(response)) return response;
+  const location = response.headers.get('location') as string;
   release(response);
   // A header comes as bytes, and servers put UTF-8 in this one.
   const target = new TextDecoder().decode(Uint8Array.from(location, (byte) => byte.charCodeAt(0)));
@@ -89,6 +93,6 @@ export async function follow(
     !leaves && (terms || keepsHome)
       ? await follow(transport, await transport(to.href, { ...next, redirect: 'manual' }), to, next, baggage, count + 1)
       : await transport(to.href, next);
-  const marksCors = last.type === 'basic' && !('Bun' in globalThis || 'Deno' in globalThis);
+  const marksCors = last.type === 'basic' && !onBunOrDeno;
   return asRedirected(last, leaves && marksCors ? 'cors' : last.type);
 }

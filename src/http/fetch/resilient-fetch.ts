@@ -111,7 +111,7 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     const signal = realSignal(init?.signal === undefined ? request?.signal : init.signal);
     const hasSignal =
       !!signal && !endless.has(signal) && (!request || signal !== request.signal || hasOwnSignal(request));
-    const outgoing = new Outgoing(request ?? url, init, transports.send, client.clock, signal);
+    const outgoing = new Outgoing(request ?? url, init, transports, client.clock, signal);
     const exchange = new FetchExchange(client, outgoing, url, hasSignal);
     if (target) exchange.path = `/${target.path.replace(/[?#].*/s, '')}`;
     if (outgoing.ready) await outgoing.ready;

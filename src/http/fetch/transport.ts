@@ -7,6 +7,8 @@ const PROTECTED = Symbol.for('seawall.protected');
 const MARK = { [PROTECTED]: true };
 
 export interface Transports {
+  /** Whether `send` calls the global `fetch`. */
+  readonly global: boolean;
   /** For a client's own attempts. */
   readonly send: Transport;
   /** For a request that is protected already. Taking it for a new call would loop, or multiply the retries. */
@@ -22,5 +24,5 @@ export function transportsOf(given: Transport | undefined): Transports {
   // The global is looked up late, so that a test or a tracer can still replace it.
   // Here and on the way here: on Node 20, a spread that is followed by a new key takes six times as long as `assign`.
   const global: Transport = (input, init) => globalThis.fetch(input, Object.assign({}, init, MARK));
-  return { send: (input, init) => asProtected(() => (given ? passOn : global)(input, init)), passOn };
+  return { global: !given, send: (input, init) => asProtected(() => (given ? passOn : global)(input, init)), passOn };
 }

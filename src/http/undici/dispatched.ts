@@ -1,27 +1,11 @@
-import { WorkContext } from '../../engine/context.js';
 import type { Clock } from '../../engine/runtime/clock.js';
-import type { Context } from '../../engine/types.js';
-import type { Attempt, RequestHead, Sendable, Stop } from '../fetch/messages.js';
+import type { Interruption } from '../fetch/interruption.js';
+import type { Attempt, RequestHead, Sendable } from '../fetch/messages.js';
 import { isHttp } from '../fetch/urls.js';
 import { copyOf, Fields } from './fields.js';
 import { marked } from './once.js';
 import { Payload } from './payload.js';
 import type { DispatchOptions } from './protocol.js';
-
-/** Stands in for an attempt's signal, at a small part of its cost. */
-export class Interruption implements Stop {
-  aborted = false;
-  reason: unknown;
-  onAbort: ((reason: unknown) => void) | undefined;
-
-  constructor(context: Context) {
-    WorkContext.whenCancelled(context, ({ error }) => {
-      this.aborted = true;
-      this.reason = error;
-      this.onAbort?.(error);
-    });
-  }
-}
 
 export interface Sending extends Attempt {
   readonly options: DispatchOptions;

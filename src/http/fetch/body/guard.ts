@@ -1,9 +1,9 @@
-import { onNode } from '../implementations.js';
+import { onNode } from '../../../engine/runtime/host.js';
 import { inPlace, takesMembers } from './in-place.js';
 import { type BodyTerms, Source } from './source.js';
 import { standIn } from './stand-in.js';
 
-/** The same response, with each wait for its body under `idle`, and the caller's signal still in force. */
+/** The same response, with each wait for its body under `idleMs`, and the caller's signal still in force. */
 export function guardBody(response: Response, terms: BodyTerms): Response {
   const { body, status } = response;
   // Bun gives these an empty body, and its server would send the stand-in's own status.

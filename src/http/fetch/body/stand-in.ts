@@ -1,4 +1,5 @@
-import { classOf, onNode } from '../implementations.js';
+import { onNode } from '../../../engine/runtime/host.js';
+import { classOf } from '../implementations.js';
 import type { Outlet, Source } from './source.js';
 
 function isByteStream(stream: ReadableStream): boolean {
