@@ -4,6 +4,7 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { posix, resolve } from 'node:path';
 import { transformSync } from 'esbuild';
 import { build } from 'rolldown';
+import { minifySync } from 'rolldown/utils';
 
 /** To import anything from a CommonJS package, Node first starts a parser for it. */
 const INLINED = 'fastest-levenshtein';
@@ -12,10 +13,20 @@ const IN_PLACE = 'commands/workers/entry.cjs';
 /** Everything imports these two, so each is one file with all that it imports. */
 const WHOLE = { core: 'index.js', commands: 'commands/index.js' };
 
-/** Plain ASCII without indents loads a fifth sooner. Names stay, and lines stay short enough to be shown in an error. */
+/** Rolldown makes each class an expression, and esbuild would give one that names itself another name. */
+const withDeclarations = (code) => code.replace(/^var ([\w$]+) = class \1\b/gm, 'class $1');
+
+/**
+ * Plain ASCII without indents or long local names loads a quarter sooner. Functions and classes keep their names, and
+ * lines stay short enough to be shown in an error.
+ */
 const compact = {
   name: 'compact',
-  renderChunk: (code) => transformSync(code, { minifyWhitespace: true, lineLimit: 120, target: 'node20.19' }).code,
+  renderChunk(code, { fileName }) {
+    const mangle = { toplevel: false, keepNames: true };
+    const short = minifySync(fileName, withDeclarations(code), { module: true, compress: false, mangle }).code;
+    return transformSync(short, { minifyWhitespace: true, lineLimit: 120, target: 'node20.19' }).code;
+  },
 };
 
 export async function bundle() {

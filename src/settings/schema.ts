@@ -10,7 +10,7 @@ import { watchedFields } from './watched/sections.js';
 
 export const versionRule: Rule = { ...count(1, 1), expected: '1, the only format that this release reads' };
 
-const command = settingsSection({ ...commandFields, ...watchedFields });
+const ofCommand = settingsSection({ ...commandFields, ...watchedFields });
 const pool = settingsSection(poolFields);
 
 export const configurationRule: Rule = /* @__PURE__ */ dataOnly(
@@ -18,8 +18,8 @@ export const configurationRule: Rule = /* @__PURE__ */ dataOnly(
     $schema: text,
     version: versionRule,
     defaults: settingsSection({ ...commandFields, pool }),
-    groups: named(command),
-    commands: named(command),
+    groups: named(ofCommand),
+    commands: named(ofCommand),
     pools: named(pool),
     alerts: named(alertRule),
   } satisfies Fields<Configuration>),

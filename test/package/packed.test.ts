@@ -47,6 +47,15 @@ test('each entry point loads by import and by require with only its own peer, an
       // Nest 12 cannot itself be loaded so. lowest.ts loads that build with an earlier Nest.
       const flags = nest ? [] : ['--no-experimental-require-module'];
       expect(await project.run('node', ...flags, '-e', print(`require('${entry}')`))).toBe(imported);
+      // Error trackers and Nest show a class by its name, which a bundler may change.
+      const renamed = `Object.entries(await import('${entry}')).filter(([key, { name }]) => name && name !== key)`;
+      const names = await project.run(
+        'node',
+        '--input-type=module',
+        '-e',
+        `console.log(${renamed}.map(([key]) => key))`,
+      );
+      expect(names).toBe('[]');
       expect(imported).toBe(
         declared
           .get(entry)

@@ -16,7 +16,7 @@ import { checked, OPTIONS, providersOf, type SeawallAsyncOptions, type SeawallOp
  * @example
  * constructor(private readonly registry: SeawallRegistry) {}
  */
-export const SeawallRegistry = class SeawallRegistry {} as unknown as abstract new () => Registry;
+export const SeawallRegistry = { SeawallRegistry: class {} }.SeawallRegistry as unknown as abstract new () => Registry;
 export type SeawallRegistry = Registry;
 
 function start(
