@@ -4,6 +4,7 @@ import type { PolicyEvent } from './events.js';
 import { type Route, routeThrough } from './layer.js';
 import { check } from './options.js';
 import { callback, rule } from './rules.js';
+import { plainOptions } from './shortcut.js';
 import type { Member } from './single-policy.js';
 import { openStream } from './stream-call.js';
 import { SyncCall } from './sync-call.js';
@@ -51,7 +52,10 @@ export abstract class BasePolicy {
 
   execute(fn: Work, options?: CallOptions): Promise<never> {
     try {
-      return new Call(fn, options).promise(this.route) as Promise<never>;
+      const { route } = this;
+      const plain = route?.shortcut && plainOptions(fn, options);
+      const answer = plain && route.shortcut?.call(route.layer, fn, plain);
+      return (answer ?? new Call(fn, options).promise(route)) as Promise<never>;
     } catch (error) {
       return Promise.reject(error);
     }

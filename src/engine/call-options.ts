@@ -11,11 +11,16 @@ export interface AcceptedOptions extends CallOptions {
   readonly partition?: string | undefined;
 }
 
+export const NO_OPTIONS: AcceptedOptions = {};
 const CALL_OPTIONS = ['signal', 'timeoutMs', 'key', 'partition', 'cost', 'priority', 'data'];
 
 /** A controller, a context or a request can serve as options, and has other fields by right. */
 const isWrittenOut = (options: object): boolean =>
   !('abort' in options) && !Object.getPrototypeOf(Object.getPrototypeOf(options) ?? options);
+
+/** The commonest are spared a search. */
+const isAllowed = (name: string, allowed: readonly string[]): boolean =>
+  (allowed === CALL_OPTIONS && (name === 'signal' || name === 'key' || name === 'partition')) || allowed.includes(name);
 
 /** Gives a checked copy, since the caller may reuse the object while the call waits. */
 export function accept(options: CallOptions, owner = 'seawall', allowed = CALL_OPTIONS): AcceptedOptions {
@@ -24,7 +29,7 @@ export function accept(options: CallOptions, owner = 'seawall', allowed = CALL_O
   if (typeof options !== 'object' || (options as AbortSignal).addEventListener)
     invalid(owner, 'options', 'an object such as { signal }', options);
   for (const name in options)
-    if (!allowed.includes(name) && isWrittenOut(options)) unknown(owner, name, Object(options)[name], allowed);
+    if (!isAllowed(name, allowed) && isWrittenOut(options)) unknown(owner, name, Object(options)[name], allowed);
   if (signal && !signal.addEventListener) invalid(owner, 'signal', 'an AbortSignal', signal);
   if (priority !== undefined) check(owner, 'priority', priority, priorityRule);
   if (timeoutMs !== undefined) check(owner, 'timeoutMs', timeoutMs, wait);

@@ -1,5 +1,5 @@
 import { Branch } from './branch.js';
-import { type AcceptedOptions, accept } from './call-options.js';
+import { type AcceptedOptions, accept, NO_OPTIONS } from './call-options.js';
 import { ambientCaller, type Caller, callerOf, callersOf, leavingOf } from './caller.js';
 import type { Journal } from './capture.js';
 import { WorkContext } from './context.js';
@@ -21,7 +21,6 @@ export type Work = (context: Context<never>, ...args: never[]) => unknown;
 
 type Settle = (value: unknown) => void;
 
-const NO_OPTIONS: AcceptedOptions = {};
 /** As in `branch.ts`. */
 const TETHERS = onWorkerd;
 let serials = 0;

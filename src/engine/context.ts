@@ -5,6 +5,13 @@ import { type Failure, unwanted } from './result.js';
 import { finiteNonNegative } from './rules.js';
 import type { Context } from './types.js';
 
+export const chargeWith =
+  (book: (cost: number) => void) =>
+  (cost: number): void => {
+    check('charge', 'the cost', cost, finiteNonNegative);
+    book(cost);
+  };
+
 /** The getters live on the prototype: own ones make a call through a retry 9 times as slow. */
 export class WorkContext implements Context {
   readonly #branch: Branch;
@@ -20,14 +27,14 @@ export class WorkContext implements Context {
     this.data = branch.call.options.data;
   }
 
-  /** Tells the library's own work of a cancellation, without the cost of making a signal. */
+  /** Tells the library's own work of a cancellation, without the cost of making a signal. A shortcut has none. */
   static whenCancelled(context: Context, interrupt: (reason: Failure) => void): void {
-    (context as WorkContext).#branch.whenCancelled({ cancel: interrupt });
+    if (#branch in context) context.#branch.whenCancelled({ cancel: interrupt });
   }
 
   /** Takes the work's ending for its caller's leaving, and so for no fault. */
   static excuse(context: Context): void {
-    (context as WorkContext).#branch.call.abort(unwanted('The caller is out of time'));
+    if (#branch in context) context.#branch.call.abort(unwanted('The caller is out of time'));
   }
 
   get signal(): AbortSignal {
@@ -39,10 +46,9 @@ export class WorkContext implements Context {
   }
 
   get charge(): (cost: number) => void {
-    return (cost) => {
-      check('charge', 'the cost', cost, finiteNonNegative);
+    return chargeWith((cost) => {
       for (let frame = this.#frame ?? this.#branch.owner; frame; frame = frame.around)
         frame.layer.charge?.(frame, cost);
-    };
+    });
   }
 }

@@ -1,4 +1,6 @@
 import type { Branch } from './branch.js';
+import type { Work } from './call.js';
+import type { AcceptedOptions } from './call-options.js';
 import type { Frame } from './frame.js';
 import type { Failure, Result } from './result.js';
 import { type Clock, systemClock } from './runtime/clock.js';
@@ -30,6 +32,11 @@ export interface Layer<State = unknown> {
   /** Leaving out a step that would do nothing gains 9% on a stack of five policies. */
   readonly skips?: Skips;
 
+  /**
+   * Gives the promise of a plain call (see `shortcut.ts`) that has no other layer, just as `enter` would have led to. If
+   * the case is not the simplest, it gives nothing and has changed nothing that `enter` would not.
+   */
+  shortcut?(work: Work, options: AcceptedOptions): Promise<unknown> | undefined;
   /** Without it the call goes straight inward. */
   enter?(frame: Frame<State>, now?: number): void;
   /** What the frame sent inward, ran or forked has ended. `branch` is where it ran. */
@@ -71,6 +78,8 @@ export interface Route {
   /** The layer's own methods. Not looking them up on a dozen classes at every step gains 10% on a command. */
   readonly enter: Layer['enter'];
   readonly exit: Layer['exit'];
+  /** Unset if another layer follows. */
+  readonly shortcut: Layer['shortcut'];
   readonly skips: Skips;
   readonly clock: Clock;
   /** It only admits, and holds nothing for a call that it would have to give back. */
@@ -89,7 +98,8 @@ export const clockOf = (layers: readonly Layer[]): Clock =>
 
 function stepBefore(next: Route | undefined, layer: Layer): Route {
   const { enter, exit, skips = NO_SKIPS, clock } = layer;
-  return { layer, next, enter, exit, skips, clock, letsGo: !!layer.onlyAdmits && !layer.cancel };
+  const shortcut = next ? undefined : layer.shortcut;
+  return { layer, next, enter, exit, shortcut, skips, clock, letsGo: !!layer.onlyAdmits && !layer.cancel };
 }
 
 export function routeThrough(layers: readonly Layer[], rest?: Route): Route | undefined {

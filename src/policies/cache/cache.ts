@@ -1,4 +1,6 @@
 import type { Branch } from '../../engine/branch.js';
+import type { Work } from '../../engine/call.js';
+import type { AcceptedOptions } from '../../engine/call-options.js';
 import type { Frame } from '../../engine/frame.js';
 import { decide } from '../../engine/options.js';
 import {
@@ -53,6 +55,13 @@ function answer({ value, storedAt, stale }: Entry, source: Source, now: number, 
 /** How calls are answered: from the stock, or by a load that they may share. */
 export class Cache extends Stock<Lookup> {
   readonly shares = true;
+
+  shortcut(_work: Work, { key, partition }: AcceptedOptions): Promise<unknown> | undefined {
+    const { shelf } = this;
+    if (key === undefined || this.emit || this.settings.sliding || !(shelf instanceof MemoryShelf)) return undefined;
+    const entry = shelf.get(this.idOf(key, partition));
+    return entry && shelf.now() < entry.freshUntil ? Promise.resolve(entry.value) : undefined;
+  }
 
   enter(frame: Frame<Lookup>): void {
     const { key, partition } = frame.call.options;

@@ -14,7 +14,7 @@ export interface Entry {
 
 /** One string per pair, whatever characters either holds. A plain key stays as it is, to be easy to find in a store. */
 export function entryId(key: string | number, partition: string | number | undefined): string {
-  const id = String(key);
+  const id = typeof key === 'string' ? key : String(key);
   return partition === undefined && id[0] !== '[' ? id : JSON.stringify([partition?.toString(), id]);
 }
 

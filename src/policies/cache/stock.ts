@@ -72,7 +72,7 @@ export abstract class Stock<State> extends SinglePolicy<AnyCacheOptions, typeof 
   }
 
   protected idOf(key: string | number, partition: CallOptions['partition']): string {
-    check(this.name, 'key', key, keyRule);
+    if (typeof key !== 'string') check(this.name, 'key', key, keyRule);
     if (partition !== undefined) check(this.name, 'partition', partition, keyRule);
     return entryId(key, partition);
   }

@@ -1,4 +1,6 @@
 import { asPolicy, wiring } from '../../engine/base-policy.js';
+import type { Work } from '../../engine/call.js';
+import type { AcceptedOptions } from '../../engine/call-options.js';
 import type { Description, Fields, Traits } from '../../engine/description.js';
 import type { Hooks, OverflowEvent } from '../../engine/events.js';
 import type { Frame } from '../../engine/frame.js';
@@ -75,6 +77,8 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
   readonly #listening = new Set<Unsubscribe>();
   /** Set once the factory has built a policy that remembers something while idle, such as a breaker's counts. */
   #remembers = false;
+  /** Set once it has built one that may take a shortcut. */
+  #hasShortcuts = false;
   #newcomers = 0;
   #trimming: { cancel(): void } | undefined;
 
@@ -126,6 +130,13 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     });
   }
 
+  /** Such a call holds nothing of its partition, and a late `charge` finds the heir. */
+  shortcut(work: Work, options: AcceptedOptions): Promise<unknown> | undefined {
+    const tenant = this.#hasShortcuts && this.#tenants.get(options.partition as string);
+    if (!tenant || tenant.wiring !== wiring || tenant.active.length > 1) return undefined;
+    return tenant.active[0]?.shortcut?.(work, options);
+  }
+
   enter(frame: Frame<Tenant>): void {
     const { partition } = frame.call.options;
     const tenant = this.#tenantOf(partition, true);
@@ -163,7 +174,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
   #tenantOf(given: string | number | undefined, calling = false): Tenant {
     if (given === undefined) return this.#shared();
     if (typeof given !== 'string') check(this.name, 'partition', given, keyRule);
-    const partition = String(given);
+    const partition = typeof given === 'string' ? given : String(given);
     return this.#tenants.get(partition) ?? this.#welcome(partition, calling) ?? this.#shared();
   }
 
@@ -193,6 +204,7 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
       if (isDebtor(member)) member.heir = undefined;
       this.#remembers ||= !member.forgets;
     }
+    this.#hasShortcuts ||= members.length === 1 && !!members[0]?.shortcut;
     const tenant = { policy: built, members, active: members, wiring, route: undefined, rest: undefined, calls: 0 };
     if (this.#fits.size > 0) this.#fit(tenant);
     return tenant;

@@ -1,9 +1,12 @@
+import type { Work } from '../../engine/call.js';
+import type { AcceptedOptions } from '../../engine/call-options.js';
 import { RateLimitError } from '../../engine/errors.js';
 import type { Frame } from '../../engine/frame.js';
 import { check } from '../../engine/options.js';
 import type { Result } from '../../engine/result.js';
 import { finiteNonNegative } from '../../engine/rules.js';
 import { continuation } from '../../engine/runtime/host.js';
+import { runPlain } from '../../engine/shortcut.js';
 import { SinglePolicy } from '../../engine/single-policy.js';
 import type { Policy, Updatable } from '../../engine/types.js';
 import type { Debtor, Debts } from '../partitioned/ledger.js';
@@ -100,6 +103,15 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
     return this.queued > 0 ? standings.map((each) => ({ ...each, tokens: 0 })) : standings;
   }
 
+  shortcut(work: Work, { cost, data }: AcceptedOptions): Promise<unknown> | undefined {
+    if (cost !== undefined || this.queued > 0) return undefined;
+    const quota = this.#quota;
+    const now = this.clock.now();
+    if (tooSmall(quota.limits, 1) || quota.waitMs(1, now) > 0) return undefined;
+    quota.take(1, now);
+    return runPlain<Paid>(work, data, this, now);
+  }
+
   enter(frame: Frame<Paid>): void {
     const { cost = 1 } = frame.call.options;
     const { maxWaitMs } = this.settings;
@@ -143,11 +155,15 @@ export class RateLimit extends SinglePolicy<RateLimitOptions, typeof fields, Pai
   }
 
   charge(frame: Frame<Paid>, cost: number): void {
-    const paid = frame.state as Paid;
+    frame.state = this.recharge(frame.state as Paid, cost, frame.call.options.cost);
+  }
+
+  recharge(paid: Paid, cost: number, reserved = 1): Paid {
     const heir = this.heir?.();
     const payee = heir instanceof RateLimit ? heir : this;
-    frame.state = typeof paid === 'number' ? new Reservation({ at: paid, amount: frame.call.options.cost ?? 1 }) : paid;
-    frame.state.replace(cost, this.clock.now(), (change, { at }) => payee.correct(change, 0, at));
+    const reservation = typeof paid === 'number' ? new Reservation({ at: paid, amount: reserved }) : paid;
+    reservation.replace(cost, this.clock.now(), (change, { at }) => payee.correct(change, 0, at));
+    return reservation;
   }
 
   /** Adds to what was taken at `takenAt`, or with amounts below 0 gives some of it back. */

@@ -50,7 +50,7 @@ export class Window implements Meter {
 
   /** An amount above the size, as a call is at a rate under 1, counts for as many periods as it is worth. */
   take(amount: number, now: number): void {
-    this.tokens(now);
+    if (now !== this.#seenAt) this.tokens(now);
     this.#book(amount, now, amount > this.size ? now + (amount / this.size - 1) * this.#spanMs : now);
   }
 
