@@ -2,6 +2,7 @@
 // All times are CPU time. The processes are made of real registries, and their snapshots skip the trip through Redis.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 import { command, createRegistry } from '../dist/esm/commands/index.js';
 import { DASHBOARD_SCRIPT, DASHBOARD_STYLE } from '../dist/esm/embedded/dashboard.js';
@@ -34,6 +35,7 @@ function service(failureRate) {
   });
   return async () => {
     await Promise.allSettled(commands.flatMap((call) => Array.from({ length: 1 + 4 * Math.random() }, () => call())));
+    while (failureRate > 0 && registry.snapshot().alerts.length < COMMANDS / 2) await sleep(500);
     return registry.snapshot();
   };
 }

@@ -6,6 +6,7 @@ import { standIn } from './stand-in.js';
 
 const decoder = /* @__PURE__ */ new TextDecoder();
 
+/** Not `Buffer.concat`, whose result may share its buffer with other data. */
 function joined(chunks: readonly Uint8Array[]): Uint8Array {
   const bytes = new Uint8Array(chunks.reduce((total, { length }) => total + length, 0));
   let at = 0;

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
+import { covers } from '../../../settings/targets.js';
 import type { CommandRow } from '../../dashboard/protocol.js';
 import { count, duration, nameText, percent } from '../format.js';
 import { TableHead } from '../table-head.js';
@@ -7,7 +8,7 @@ import { isHeld, matching, NOTABLE, ORDERS, type Order, ranked } from './order.j
 import { paged } from './pager.js';
 import { Empty, errorTone, Outcomes, Panel, Sparkline, State } from './parts.js';
 import { href } from './route.js';
-import { covers, useSession } from './session.js';
+import { useSession } from './session.js';
 
 export interface Filter {
   readonly search: string;

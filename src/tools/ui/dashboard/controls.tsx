@@ -2,11 +2,13 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { CommandDetails } from '../../../commands/registry/report.js';
 import type { Target } from '../../../settings/overrides.js';
+import { sameTarget } from '../../../settings/targets.js';
 import { ChaosForm, SettingForm } from './forms.js';
 import type { Order } from './orders.js';
 import { Panel } from './parts.js';
 import { Press } from './press.js';
-import { sameTarget, targetName, useSession } from './session.js';
+import { useSession } from './session.js';
+import { targetName } from './target-name.js';
 
 /** In minutes. */
 const SPANS = { '5 min': 5, '15 min': 15, '1 hour': 60, '4 hours': 240, '24 hours': 1_440 };

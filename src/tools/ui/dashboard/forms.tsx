@@ -1,10 +1,12 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { Target } from '../../../settings/overrides.js';
+import { covers } from '../../../settings/targets.js';
 import { offersFor } from './offers.js';
 import type { Order } from './orders.js';
 import { ignoreRepeat, Press } from './press.js';
-import { covers, targetName, useSession } from './session.js';
+import { useSession } from './session.js';
+import { targetName } from './target-name.js';
 
 type Fields = Readonly<Record<string, string>>;
 

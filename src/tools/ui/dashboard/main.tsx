@@ -12,7 +12,8 @@ import { useOrders } from './orders.js';
 import { type Filter, OverviewPage } from './overview-page.js';
 import { Empty } from './parts.js';
 import { href, useRoute } from './route.js';
-import { SessionContext, targetName } from './session.js';
+import { SessionContext } from './session.js';
+import { targetName } from './target-name.js';
 import { TargetPage } from './target-page.js';
 import { Toast } from './toast.js';
 

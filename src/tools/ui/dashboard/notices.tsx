@@ -2,6 +2,7 @@
 
 import { Fragment, type JSX } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
+import { covers } from '../../../settings/targets.js';
 import type { AlertRow, CommandRow, Overview } from '../../dashboard/protocol.js';
 import { ago, count, plural } from '../format.js';
 import { FleetNoticeItems } from './fleet-notices.js';
@@ -9,7 +10,7 @@ import { Moment } from './moment.js';
 import { joinExperiments, OverrideItems } from './overrides.js';
 import { ProblemItem } from './problem-item.js';
 import { type Problem, problemsOf, type Verdict, verdictOf } from './problems.js';
-import { covers, useSession } from './session.js';
+import { useSession } from './session.js';
 
 /** A few more than fit in the card. */
 const SHOWN = 5;

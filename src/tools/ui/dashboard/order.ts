@@ -46,16 +46,21 @@ export function heaviestFirst<T extends { readonly name: string }>(
   items: readonly T[],
   weigh: (item: T) => number,
 ): T[] {
+  const weighed = items.map((item) => ({ item, weight: weigh(item), place: places.get(item.name) ?? -1 }));
+  if (weighed.every(({ place }) => place >= 0))
+    return weighed.sort((a, b) => b.weight - a.weight || a.place - b.place).map(({ item }) => item);
   learn(items.map(({ name }) => name));
-  return items
-    .map((item) => ({ item, weight: weigh(item), place: placeOf(item.name) }))
-    .sort((a, b) => b.weight - a.weight || a.place - b.place)
-    .map(({ item }) => item);
+  return heaviestFirst(items, weigh);
 }
 
-export function ranked(rows: readonly CommandRow[], order: Order): CommandRow[] {
+/** The status card and the table both want an update's rows in this order. */
+const worstFirst = new WeakMap<readonly CommandRow[], readonly CommandRow[]>();
+
+export function ranked(rows: readonly CommandRow[], order: Order): readonly CommandRow[] {
   if (order === 'group') learn(rows.flatMap(({ name, group }) => [name, group]));
-  return heaviestFirst(rows, ORDERS[order][1]);
+  if (order !== 'worst') return heaviestFirst(rows, ORDERS[order][1]);
+  if (!worstFirst.has(rows)) worstFirst.set(rows, heaviestFirst(rows, severity));
+  return worstFirst.get(rows) as CommandRow[];
 }
 
 /** The rows in which every word of the search is found. */

@@ -1,10 +1,12 @@
 import type { JSX, RefObject } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { sameTarget } from '../../../settings/targets.js';
 import type { Overview } from '../../dashboard/protocol.js';
 import { assignment, clockTime, duration, percent, settingText } from '../format.js';
 import { Press } from './press.js';
 import { href } from './route.js';
-import { sameTarget, targetName, useSession } from './session.js';
+import { useSession } from './session.js';
+import { targetName } from './target-name.js';
 
 type Override = Overview['overrides'][number];
 

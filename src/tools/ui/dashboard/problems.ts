@@ -55,21 +55,21 @@ export function problemsOf(
   const byRule = (some: readonly AlertRow[]) => [...groupBy(some, ({ alert }) => alert).values()];
   function likeness(row: CommandRow): string {
     const error = row.errorRate >= NOTABLE && row.trouble?.kind;
-    const holds = isHeld(row) && [...(row.holds ?? []), poolHoldOf(row)].map(kindOf);
-    const rules = alertsOf.get(row.name)?.map(({ alert, recovering }) => `${alert} ${recovering}`);
-    return `${row.state} ${row.inner} ${hurtsUsers(row)} ${error} ${holds} ${rules}`;
+    let text = `${row.state} ${row.inner} ${hurtsUsers(row)} ${error} ${kindOf(poolHoldOf(row))}`;
+    for (const hold of row.holds ?? []) text += `,${kindOf(hold)}`;
+    for (const { alert, recovering } of alertsOf.get(row.name) ?? []) text += `;${alert} ${recovering}`;
+    return text;
   }
 
-  const listed = ranked(
-    all.filter((row) => isIll(row) || alertsOf.has(row.name)),
-    'worst',
-  );
+  const listed = ranked(all, 'worst').filter((row) => isIll(row) || alertsOf.has(row.name));
   const ofCommands = Array.from(groupBy(listed, likeness).values(), (rows): Problem => {
     const first = rows[0] as CommandRow;
     const hold = poolHoldOf(first);
     const pool = rows.every((row) => row.pool === first.pool) ? first.pool : undefined;
-    const reasons = [...(first.holds ?? []).map((own) => ({ hold: own })), ...(hold ? [{ hold, pool }] : [])];
-    return { rows, reasons, alerts: byRule(rows.flatMap(({ name }) => alertsOf.get(name) ?? [])) };
+    const own: AlertRow[] = [];
+    for (const { name } of rows) own.push(...(alertsOf.get(name) ?? []));
+    const reasons = [...(first.holds ?? []).map((each) => ({ hold: each })), ...(hold ? [{ hold, pool }] : [])];
+    return { rows, reasons, alerts: byRule(own) };
   });
   const groupAlerts = groupBy(alerts, ({ group }) => group);
   const members = groupBy(groupAlerts.size > 0 ? all : [], ({ group }) => group);

@@ -4,9 +4,6 @@ import type { Recalled } from './lost-overrides.js';
 import type { Operator } from './operator.js';
 import type { Orders } from './orders.js';
 
-export { covers, sameTarget } from '../../../settings/targets.js';
-export { targetName } from './target-name.js';
-
 export interface Session {
   readonly overview: Recalled;
   readonly token: string | undefined;

@@ -1,15 +1,17 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Target } from '../../../settings/overrides.js';
+import { covers } from '../../../settings/targets.js';
 import { nameText } from '../format.js';
 import { CommandPage } from './command-page.js';
 import { Commands, type Filter } from './commands-table.js';
 import { Controls } from './controls.js';
 import { Empty } from './parts.js';
 import { Pools } from './pools-table.js';
-import { covers, targetName, useSession } from './session.js';
+import { useSession } from './session.js';
 import { useSteady } from './steady.js';
 import { Summary, totalsOf } from './summary.js';
+import { targetName } from './target-name.js';
 
 /** One command, group or pool. */
 export function TargetPage({ target }: { readonly target: Target }): JSX.Element {
