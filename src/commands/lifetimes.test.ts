@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
 import { test } from '../../test/support/commands.js';
 import { boom, collectGarbage, flush, hang, jsonStore, manual, source, track } from '../../test/support/core.js';
-import { BulkheadFullError, partitioned, retry } from '../index.js';
+import { BulkheadFullError, bulkhead, type Policy, partitioned, retry, wrap } from '../index.js';
 import { command } from './index.js';
 import { withRequestScope } from './scope/index.js';
 
@@ -29,6 +29,33 @@ test('a stream that its reader has dropped gives its slot back', async ({ regist
   await vi.waitFor(async () => {
     await collectGarbage();
     expect(registry.snapshot().pools.a?.running).toBe(0);
+  }, 60_000);
+});
+
+/** The stack of an error leads to the iterator until it is made into text, which the test runner does at once. */
+function readFailingOnce(policy: Policy): Promise<unknown> {
+  const items: AsyncIterator<number> = policy.stream(({ attempt }) => {
+    if (attempt === 1) throw new Error('not yet', { cause: items });
+    return source(1, 2);
+  });
+  return items.next();
+}
+
+test('so does one whose first attempt made an error that leads to the iterator', async () => {
+  const slots = bulkhead({ maxConcurrent: 1 });
+  await readFailingOnce(wrap(slots, retry({ delay: 0 })));
+  expect(slots.running).toBe(1);
+  await vi.waitFor(async () => {
+    await collectGarbage();
+    expect(slots.running).toBe(0);
+  }, 60_000);
+});
+
+test('a stream that has ended in such an error is forgotten', async () => {
+  const error = await readFailingOnce(bulkhead({ maxConcurrent: 1 })).catch((thrown) => new WeakRef(thrown));
+  await vi.waitFor(async () => {
+    await collectGarbage();
+    expect(!!(error as WeakRef<Error>).deref()).toBe(false);
   }, 60_000);
 });
 

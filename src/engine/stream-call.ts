@@ -38,6 +38,7 @@ class StreamCall extends Call implements Outlet {
 
   give(step: IteratorYieldResult<unknown>, pump: Pump): void {
     this.flowing = true;
+    this.lastFault = undefined;
     this.#pump = pump;
     this.#answer(step);
   }
@@ -86,6 +87,7 @@ class StreamCall extends Call implements Outlet {
   }
 
   protected override deliver(result: Result): void {
+    dropped?.unregister(this);
     this.#ending = result;
     while (this.wanted) {
       const ending: Result = this.#ending;
@@ -102,7 +104,10 @@ class StreamCall extends Call implements Outlet {
   }
 }
 
-/** Frees what is held for a stream that its reader has let go of without saying so. */
+/**
+ * Frees what is held for a stream that its reader has let go of without saying so. The stack of an error can lead to the
+ * reader, who would then never be collected, so no call in here keeps one.
+ */
 let dropped: FinalizationRegistry<StreamCall> | undefined;
 /** Not inline, where it would keep the first stream's scope for ever. */
 const drop = (unread: StreamCall): void => unread.drop();
@@ -127,7 +132,7 @@ export function openStream(
       const step = call.read();
       if (!reader.started) {
         reader.started = true;
-        dropped?.register(reader, call);
+        dropped?.register(reader, call, call);
         context.runInAsyncScope(() => call.start(policy.route));
       }
       return step;

@@ -11,7 +11,7 @@ import { interceptor } from 'seawall/undici';
 import { Agent, errors, request } from 'undici';
 import { expect, Limit } from './checks.mjs';
 import { chance, pick } from './random.mjs';
-import { behave, caller, limits, under } from './workload.mjs';
+import { behave, caller, limits, longLived, under } from './workload.mjs';
 
 const MOST_AT_GATE = 16;
 limits.Gate = new Limit('Gate', MOST_AT_GATE);
@@ -53,7 +53,9 @@ export async function createServices(registry) {
       checkAnswer(id, response.status, await (chance(0.2) ? new Response(response.body) : response).text());
   }
 
-  async function throughUndici(id, { signal }) {
+  async function throughUndici(id, options) {
+    // undici adds a listener for each request, and Node warns of more than ten on one signal.
+    const signal = options.signal === longLived ? undefined : options.signal;
     const { statusCode, body } = await request(`${url}/${id}`, { dispatcher, signal, headers: headersOf(id) });
     checkAnswer(id, statusCode, await body.text());
   }

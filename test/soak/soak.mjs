@@ -9,7 +9,7 @@ import { CLIENTS, connect, startRedis } from '../support/redis.mjs';
 import { expect, violations } from './checks.mjs';
 import { CALLS, pick, random, SEED } from './random.mjs';
 import { createServices, operate } from './services.mjs';
-import { caller, changeSettings, createWorkload, isPlanted, limits, weather } from './workload.mjs';
+import { caller, changeSettings, createWorkload, isPlanted, limits, longLived, weather } from './workload.mjs';
 
 const LAPS = 10;
 const WARM_LAPS = 2;
@@ -31,7 +31,6 @@ logEvents(registry, pino({}, { write: () => counts.lines++ }));
 const dashboard = await startDashboard({ registry, port: 0 });
 
 const LEFT = new Error('the caller left');
-const longLived = new AbortController().signal;
 const made = new Map(kinds.flatMap(({ command }) => (command ? [[command, 0]] : [])));
 const counted = new Map(made);
 registry.on('call', ({ command }) => counted.set(command, counted.get(command) + 1));

@@ -10,6 +10,8 @@ import { expect, Limit, Rate } from './checks.mjs';
 import { chance, pick, random } from './random.mjs';
 
 export const caller = new AsyncLocalStorage();
+/** A signal that many calls share, and that never aborts. */
+export const longLived = new AbortController().signal;
 
 const FAULT = new Error('a planted fault');
 class CallersFault extends Error {}
