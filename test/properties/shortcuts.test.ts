@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { VirtualClock } from '../../src/engine/testing/index.js';
 import { type CallOptions, type Context, cache, type Policy, partitioned, rateLimit } from '../../src/index.js';
+import { flush } from '../support/core.js';
 
 const POLICIES: Record<string, (clock: VirtualClock) => Policy> = {
   quota: (clock) => rateLimit({ rate: 4, perMs: 100, clock }),
@@ -19,7 +20,7 @@ const step = fc.record({
   afterMs: fc.constantFrom(0, 0, 10, 50, 100),
   options: fc.record({ key: name, partition: name, cost: fc.constantFrom(undefined, undefined, 2), data: fc.nat(9) }),
   charges: fc.array(fc.constantFrom(0, 1, 3, -1), { maxLength: 2 }),
-  ending: fc.constantFrom('value', 'promise', 'throw', 'reject'),
+  ending: fc.constantFrom('value', 'promise', 'throw', 'reject', 'late'),
 });
 type Step = typeof step extends fc.Arbitrary<infer Each> ? Each : never;
 
@@ -30,16 +31,23 @@ async function play(build: (clock: VirtualClock) => Policy, steps: Step[], more:
   for (const [index, { afterMs, options, charges, ending }] of steps.entries()) {
     const work = ({ attempt, data, remainingMs, signal, charge }: Context) => {
       const seen = [index, attempt, data, remainingMs, signal.aborted];
-      for (const cost of charges) charge(cost);
+      const pay = () => {
+        for (const cost of charges) charge(cost);
+        return seen;
+      };
+      if (ending === 'late') return new Promise<void>((resolve) => clock.setTimer(175, resolve)).then(pay);
+      pay();
       if (ending === 'throw') throw new Error(`${seen}`);
       if (ending === 'reject') return Promise.reject(new Error(`${seen}`));
       return ending === 'value' ? seen : Promise.resolve(seen);
     };
     await clock.advance(afterMs);
     const call = policy.execute(work, { ...options, ...more });
-    outcomes.push(await call.catch(({ message, retryAfterMs }) => ({ message, retryAfterMs })));
+    outcomes.push(call.catch(({ message, retryAfterMs }) => ({ message, retryAfterMs })));
+    await flush();
   }
-  return outcomes;
+  await clock.advance(1_000);
+  return Promise.all(outcomes);
 }
 
 test.for(Object.entries(POLICIES))('a plain call through a %s ends as any other would', async ([, build]) => {

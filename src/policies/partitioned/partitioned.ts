@@ -24,7 +24,7 @@ import type {
 import { type Metered, type Standing, standingsOf } from '../rate-limit/quota.js';
 import { isDebtor, Ledger, SWEEP_MS } from './ledger.js';
 import { Memberships } from './memberships.js';
-import { buildFor, routeOf, type Tenant } from './tenant.js';
+import { buildFor, counted, routeOf, type Tenant } from './tenant.js';
 
 export { partitionsBeingBuilt } from './tenant.js';
 
@@ -130,11 +130,16 @@ export class Partitioned extends SinglePolicy<PartitionedOptions, typeof fields,
     });
   }
 
-  /** Such a call holds nothing of its partition, and a late `charge` finds the heir. */
   shortcut(work: Work, options: AcceptedOptions): Promise<unknown> | undefined {
     const tenant = this.#hasShortcuts && this.#tenants.get(options.partition as string);
     if (!tenant || tenant.wiring !== wiring || tenant.active.length > 1) return undefined;
-    return tenant.active[0]?.shortcut?.(work, options);
+    tenant.calls++;
+    try {
+      const answer = tenant.active[0]?.shortcut?.(work, options);
+      return answer && counted(tenant, answer);
+    } finally {
+      tenant.calls--;
+    }
   }
 
   enter(frame: Frame<Tenant>): void {

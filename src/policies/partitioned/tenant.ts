@@ -36,3 +36,18 @@ export function buildFor<T>(partition: string | undefined, build: (partition: st
     building.pop();
   }
 }
+
+/** Counts a call as the tenant's until its answer has come. Not with `finally`, which takes three more promises. */
+export function counted(tenant: Tenant, answer: Promise<unknown>): Promise<unknown> {
+  tenant.calls++;
+  return answer.then(
+    (value) => {
+      tenant.calls--;
+      return value;
+    },
+    (error) => {
+      tenant.calls--;
+      throw error;
+    },
+  );
+}
