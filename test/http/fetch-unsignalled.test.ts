@@ -4,10 +4,10 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import * as undici from 'undici';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { errorOf } from '../support/core.js';
-import { type Answer, client, serve, until, withHeaders } from './support.js';
+import { TimeoutError } from '../../src/index.js';
+import { caller, errorOf } from '../support/core.js';
+import { type Answer, begin, client, serve, until, virtualClient, withHeaders } from './support.js';
 
-const reason = new Error('left');
 const running = ({ registry }: ReturnType<typeof client>) =>
   Object.values(registry.snapshot().pools).map((pool) => pool.running);
 
@@ -23,15 +23,15 @@ function held(): [Answer, Promise<ServerResponse>] {
 describe.each([
   ['GET', undefined],
   ['POST', 'pay'],
-])('a %s whose caller leaves', (method, body) => {
+])('a %s that runs out of time', (method, body) => {
   test.each([0, 1, 2])('after %i redirects closes its connection and frees its slot', async (redirects) => {
     const [answer, arrived] = held();
     const { url } = await serve(...Array(redirects).fill(withHeaders(307, { location: '/next' })), answer);
-    const [own, controller] = [client(), new AbortController()];
-    const call = errorOf(own.fetch(url, { method, body, signal: controller.signal }));
+    const own = virtualClient({ retry: false });
+    const call = errorOf(own.fetch(url, { method, body }));
     const closed = once(await arrived, 'close');
-    controller.abort(reason);
-    expect(await call).toBe(reason);
+    await own.clock.advance(10_000);
+    expect(await call).toBeInstanceOf(TimeoutError);
     await closed;
     await until(() => running(own)).toEqual([0]);
   });
@@ -43,11 +43,11 @@ describe.each([
     const agent = new undici.Agent({ connect: (...args) => connecting.push(() => connector(...args)) });
     onTestFinished(() => agent.destroy());
     const carried = { dispatcher: agent } as RequestInit;
-    const [own, controller] = [client(), new AbortController()];
-    const call = errorOf(own.fetch(`${url}/left`, { method, body, signal: controller.signal, ...carried }));
+    const own = virtualClient({ retry: false });
+    const call = errorOf(own.fetch(`${url}/late`, { method, body, ...carried }));
     await until(() => connecting).toHaveLength(1);
-    controller.abort(reason);
-    expect(await call).toBe(reason);
+    await own.clock.advance(10_000);
+    expect(await call).toBeInstanceOf(TimeoutError);
     await until(() => running(own)).toEqual([0]);
     connecting[0]?.();
     await agent.close();
@@ -84,6 +84,40 @@ test('whatever has replaced the global fetch gets a signal, and no dispatcher', 
   const init = spy.mock.calls[0]?.[1];
   expect(init?.signal).toBeInstanceOf(AbortSignal);
   expect(init).not.toHaveProperty('dispatcher');
+});
+
+test('so does one that passes for the original when it is made a string', async () => {
+  const original = globalThis.fetch;
+  const wrapper = vi.fn(original);
+  vi.stubGlobal('fetch', Object.assign(wrapper, { toString: () => String(original) }));
+  onTestFinished(() => void vi.unstubAllGlobals());
+  await client().fetch((await serve(200)).url);
+  expect(wrapper.mock.calls[0]?.[1]?.signal).toBeInstanceOf(AbortSignal);
+});
+
+test("a caller's abort closes the connection of a body that somebody else has a copy of", async () => {
+  const { url, seen } = await serve(begin());
+  const copies: Response[] = [];
+  const { signal, abort } = caller();
+  await client({ failWhen: (response) => !copies.push(response.clone()) }).fetch(url, { signal });
+  abort();
+  await until(() => seen[0]?.closed).toBe(true);
+  expect(copies).toHaveLength(1);
+});
+
+test('a redirect that is followed by hand goes through the global dispatcher of that moment', async () => {
+  const [answer, arrived] = held();
+  const { url } = await serve(answer, 201);
+  const [before, first] = [undici.getGlobalDispatcher(), new undici.Agent()];
+  undici.setGlobalDispatcher(first);
+  onTestFinished(() => undici.setGlobalDispatcher(before));
+  const call = client().fetch(url, { method: 'POST', body: 'pay' });
+  const response = await arrived;
+  undici.setGlobalDispatcher(before);
+  const closed = first.close();
+  response.writeHead(307, { location: '/next' }).end();
+  expect((await call).status).toBe(201);
+  await closed;
 });
 
 test('a MockAgent can match the body', async () => {

@@ -52,7 +52,7 @@ export class FetchExchange extends Exchange<Sending, Response, Outgoing> {
   }
 
   protected override signalOf(context: Context): Stop {
-    return this.outgoing.dispatcher ? new Interruption(context) : context.signal;
+    return this.outgoing.stoppable ? new Interruption(context) : context.signal;
   }
 
   protected override neverSent(thrown: unknown, { init }: Sending): boolean {

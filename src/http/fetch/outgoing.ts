@@ -6,7 +6,7 @@ import { type Carrier, carrierOf, classOf, tagOf } from './implementations.js';
 import { Interruption } from './interruption.js';
 import type { RequestHead, Sendable, Stop } from './messages.js';
 import { headersOf } from './secrets.js';
-import { type Dispatcher, dispatcherOfFetch, Stoppable } from './stoppable.js';
+import { type Dispatcher, isNodesFetch, Stoppable } from './stoppable.js';
 import { modelOf } from './subject.js';
 import type { Transport, Transports } from './transport.js';
 import { BODY_WAIT_MS, isLarge, MAX_KEPT_BYTES, sizeOf, Upload } from './upload.js';
@@ -67,7 +67,7 @@ export class Outgoing implements Sendable<Sending> {
   readonly #carrier: Carrier | undefined;
   /** Whether the body was given as a stream, and so has no length that a stream in its place would lose. */
   readonly #streamed: boolean;
-  /** A signal would also cancel a body that is being read, so only a request that has none may go without one. */
+  /** Only a signal can cancel a body that is being sent, or carry the caller's abort on after the attempt has ended. */
   readonly #mayGoUnsignalled: boolean;
   readonly #clock: Clock;
   #full: Request | (() => Request);
@@ -110,7 +110,7 @@ export class Outgoing implements Sendable<Sending> {
       ? { method: init.method ?? 'GET', headers: (checked.headers as Headers) ?? NO_HEADERS }
       : this.full;
     this.transport = transports.send;
-    this.#mayGoUnsignalled = plain && transports.global;
+    this.#mayGoUnsignalled = plain && transports.global && !signal;
     this.#clock = clock;
     this.#body = given !== undefined ? copy : !plain && this.full.body ? undefined : null;
     this.#streamed = given !== undefined && this.#body === undefined;
@@ -144,11 +144,9 @@ export class Outgoing implements Sendable<Sending> {
     return this.#carrier === 'bound';
   }
 
-  /** Set if it can be stopped through this, and needs no signal. */
-  get dispatcher(): Dispatcher | undefined {
-    return this.#mayGoUnsignalled
-      ? dispatcherOfFetch((this.#init as { dispatcher?: Dispatcher }).dispatcher)
-      : undefined;
+  /** Whether it can be stopped through its dispatcher, and needs no signal. */
+  get stoppable(): boolean {
+    return this.#mayGoUnsignalled && isNodesFetch();
   }
 
   to(url: URL, signal: Stop): Sending {
@@ -156,7 +154,7 @@ export class Outgoing implements Sendable<Sending> {
     const body = this.#body;
     const stop =
       signal instanceof Interruption
-        ? { signal: null, dispatcher: new Stoppable(this.dispatcher as Dispatcher, signal) }
+        ? { signal: null, dispatcher: new Stoppable((this.#init as { dispatcher?: Dispatcher }).dispatcher, signal) }
         : { signal: signal as AbortSignal };
     // A wrapper around fetch may sign the headers in place, and the next sending may be for another endpoint.
     const init: RequestInit = Object.assign({}, this.#init, headers && { headers: copyHeaders(headers) }, stop);

@@ -22,12 +22,13 @@ const GLOBAL = version && Symbol.for(`undici.globalDispatcher.${version}`);
 
 let last: { readonly fetch: unknown; readonly isNodes: boolean } | undefined;
 
-/** What the global `fetch` would send with, if that is Node's own. A mock or a wrapper may wait for a signal. */
-export function dispatcherOfFetch(given: Dispatcher | undefined): Dispatcher | undefined {
-  if (!GLOBAL) return undefined;
+/** Whether the global `fetch` is Node's own. A mock or a wrapper may wait for a signal, and may have its `toString`. */
+export function isNodesFetch(): boolean {
+  if (!GLOBAL) return false;
   const { fetch } = globalThis;
-  if (last?.fetch !== fetch) last = { fetch, isNodes: String(fetch).includes("'internal/deps/undici/undici'") };
-  return last.isNodes ? (given ?? Reflect.get(globalThis, GLOBAL)) : undefined;
+  if (last?.fetch !== fetch)
+    last = { fetch, isNodes: Function.prototype.toString.call(fetch).includes("'internal/deps/undici/undici'") };
+  return last.isNodes && GLOBAL in globalThis;
 }
 
 /** fetch answers this by closing its connection, or by not using the one that is being made. */
@@ -38,12 +39,17 @@ function fail(handler: Handler, reason: unknown): void {
 
 /** The dispatcher of one sending and its redirects, which fails whichever of them is under way at an interruption. */
 export class Stoppable implements Dispatcher {
-  readonly #beneath: Dispatcher;
+  readonly #given: Dispatcher | undefined;
   readonly #interruption: Interruption;
 
-  constructor(beneath: Dispatcher, interruption: Interruption) {
-    this.#beneath = beneath;
+  constructor(given: Dispatcher | undefined, interruption: Interruption) {
+    this.#given = given;
     this.#interruption = interruption;
+  }
+
+  /** The global one may be replaced, and closed, between two redirects. */
+  get #beneath(): Dispatcher {
+    return this.#given ?? Reflect.get(globalThis, GLOBAL as symbol);
   }
 
   /** fetch gives a `MockAgent` the body as it was given. */
