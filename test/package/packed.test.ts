@@ -106,8 +106,10 @@ test('and so does a bundle that does both', async () => {
 
 test('workers, the dashboard and the program work', () => expectWholeProduct(project));
 
-test('TypeScript infers results in ES modules and in CommonJS, and finds no fault in any declaration', async () => {
-  const source = `${entries.map((entry) => `import '${entry}';`).join('\n')}
+test.for([[['es2023']], [['es2023', 'dom']]])(
+  'with %j, TypeScript infers results in ES modules and in CommonJS, and finds no fault in any declaration',
+  async ([lib]) => {
+    const source = `${entries.map((entry) => `import '${entry}';`).join('\n')}
 import { fallback, retry, wrap } from 'seawall';
 import { command } from 'seawall/commands';
 export const answer: Promise<number | null> = wrap(fallback({ value: null }), retry()).execute(() => 1);
@@ -116,23 +118,25 @@ export const narrow: Promise<number> = wrap(fallback({ value: null }), retry()).
 // @ts-expect-error: the argument is a number.
 command({ name: 'typed', run: (_, id: number) => id })('7');
 `;
-  project.write('typed.mts', source);
-  project.write('typed.cts', source);
-  const compilerOptions = {
-    strict: true,
-    exactOptionalPropertyTypes: true,
-    module: 'nodenext',
-    types: ['node'],
-    noEmit: true,
-  };
-  project.write('tsconfig.json', JSON.stringify({ compilerOptions, files: ['typed.mts', 'typed.cts'] }));
-  const { output } = await project.withPackages(
-    [...Object.values(PEERS), ...NEST, 'fastify', 'hono', '@types/node'],
-    () => project.try(bin('tsc'), '--pretty', 'false'),
-  );
-  // The peers' own declarations are not ours to mend.
-  expect(output.split('\n').filter((line) => /^(typed|node_modules\/seawall|error)/.test(line))).toEqual([]);
-});
+    project.write('typed.mts', source);
+    project.write('typed.cts', source);
+    const compilerOptions = {
+      strict: true,
+      exactOptionalPropertyTypes: true,
+      module: 'nodenext',
+      lib,
+      types: ['node'],
+      noEmit: true,
+    };
+    project.write('tsconfig.json', JSON.stringify({ compilerOptions, files: ['typed.mts', 'typed.cts'] }));
+    const { output } = await project.withPackages(
+      [...Object.values(PEERS), ...NEST, 'fastify', 'hono', '@types/node'],
+      () => project.try(bin('tsc'), '--pretty', 'false'),
+    );
+    // The peers' own declarations are not ours to mend.
+    expect(output.split('\n').filter((line) => /^(typed|node_modules\/seawall|error)/.test(line))).toEqual([]);
+  },
+);
 
 test('the lowest versions that the package allows compile and work', () => expectLowestToWork(tarball, entries));
 

@@ -11,7 +11,7 @@ export type EndpointOption =
   | {
       readonly url: string | URL;
       /** Sent to this endpoint alone, in place of the caller's of the same names and of the caller's credentials. */
-      readonly headers?: HeadersInit | undefined;
+      readonly headers?: RequestInit['headers'] | undefined;
     };
 
 /** Not a bare `key` or a `page_token`, which say what is asked for, unless the first holds a key of Google's form. */
@@ -29,7 +29,7 @@ export class Credentials {
   }
 
   /** The caller's credentials were meant for the endpoint that it `addressed`, and that may have better ones. */
-  headersFor(callers: HeadersInit | undefined, addressed: boolean): Headers {
+  headersFor(callers: RequestInit['headers'], addressed: boolean): Headers {
     const headers = new Headers(callers);
     if (this.#hasKey || !addressed) for (const name of [...headers.keys()]) if (isSecret(name)) headers.delete(name);
     for (const [name, value] of this.#own) headers.set(name, value);

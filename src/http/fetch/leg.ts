@@ -26,7 +26,7 @@ export class Leg {
     return this.#subject;
   }
 
-  headersFor(callers: HeadersInit | undefined): Headers {
+  headersFor(callers: RequestInit['headers']): Headers {
     return this.credentials?.headersFor(callers, this.#addressed) ?? new Headers(callers);
   }
 }
