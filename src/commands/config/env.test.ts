@@ -60,6 +60,19 @@ test('it reads process.env, and a second reading replaces the first', () => {
   expect(settings().timeoutMs).toEqual({ value: 10_000, from: 'built-in' });
 });
 
+test('a setting without its section is skipped with a warning, and no other name is warned of', () => {
+  const warned = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => warned.mockRestore());
+  const { apply, settings } = setUp();
+  const others = ['MODE', 'CONFIG', 'LOG', 'DASHBOARD', 'TOKEN', 'PROMETHEUS', 'IGNORE', 'PORT_80_TCP'];
+  apply({ SEAWALL_TIMEOUT_MS: '5s', ...Object.fromEntries(others.map((name) => [`SEAWALL_${name}`, 'x'])) });
+  apply({ APP_TIMEOUT_MS: '5s' }, 'APP_');
+  expect(settings().timeoutMs.from).toBe('built-in');
+  expect(warned.mock.calls.map(([warning]) => (warning as Error).message)).toEqual([
+    'SEAWALL_TIMEOUT_MS is skipped; did you mean SEAWALL_DEFAULTS__TIMEOUT_MS?',
+  ]);
+});
+
 test('a name that matches nothing is reported', () => {
   expect(setUp().apply({ SEAWALL_GROUPS__USER_SERVCE__FORCE: 'open' }).unmatched).toEqual([
     { source: 'environment', path: 'groups.USER_SERVCE', nearest: 'user-service' },

@@ -1,3 +1,4 @@
+import { warn } from '../../engine/listeners.js';
 import { checkOptions } from '../../engine/options.js';
 import { object, type Rule, text } from '../../engine/rules.js';
 import { ConfigError } from '../../settings/config-error.js';
@@ -20,6 +21,8 @@ export interface EnvOptions {
   readonly prefix?: string | undefined;
 }
 
+const PREFIX = 'SEAWALL_';
+
 /** The path in a document that the steps of a variable's name stand for. An unknown step is left for the reader to refuse. */
 function pathOf(steps: readonly string[], of: Rule | undefined, spellings: Map<string, string>): string[] {
   const [step, ...rest] = steps;
@@ -37,6 +40,10 @@ function pathOf(steps: readonly string[], of: Rule | undefined, spellings: Map<s
 const beginsWithSection = (name: string): boolean =>
   !!fieldsOf(configurationRule.fields?.[name.split('_')[0]?.toLowerCase() as string]);
 
+/** Under the library's own prefix, such a name can only be a setting that lacks its section. */
+const isSetting = (name: string): boolean =>
+  Object.keys(fieldsOf(configurationRule.fields?.defaults) ?? {}).some((field) => fold(field) === fold(name));
+
 /** Folded, since a refusal may spell a command's name as its code does. */
 const overlaps = (a: string, b: string): boolean => fold(a).startsWith(fold(b)) || fold(b).startsWith(fold(a));
 
@@ -47,13 +54,15 @@ const overlaps = (a: string, b: string): boolean => fold(a).startsWith(fold(b)) 
  */
 export function configureFromEnv(options: EnvOptions = {}): ConfigureResult {
   checkOptions('configureFromEnv', options, { registry: registryRule, env: object, prefix: text });
-  const { env = process.env, prefix = 'SEAWALL_' } = options;
+  const { env = process.env, prefix = PREFIX } = options;
   const entries: [path: string[], value: unknown, variable: string][] = [];
   const spellings = new Map<string, string>();
   for (const [variable, value] of Object.entries(env)) {
     if (!variable.startsWith(prefix) || !value?.trim()) continue;
     const name = variable.slice(prefix.length).replace(/^_+/, '');
     if (!name.includes('__')) {
+      if (prefix === PREFIX && isSetting(name))
+        warn(`${variable} is skipped; did you mean ${prefix}DEFAULTS__${name}?`);
       if (!beginsWithSection(name)) continue;
       if (name.includes('_'))
         throw new ConfigError(`${variable}: put two underscores between steps, as in ${prefix}DEFAULTS__TIMEOUT_MS`);
