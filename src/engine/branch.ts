@@ -1,5 +1,5 @@
 import type { Call } from './call.js';
-import { type Caller, mark, timed } from './caller.js';
+import { type Caller, endless, mark, retire, timed } from './caller.js';
 import { Frame } from './frame.js';
 import type { Route } from './layer.js';
 import { type Failure, finalFailure, type Result } from './result.js';
@@ -64,6 +64,8 @@ export class Branch implements Caller {
       if (call.streaming || call.signal || call.deadline || call.options.priority) mark(signal, this);
       else if (!this.cancelled && this.remainingMs < Infinity) timed.set(signal, this);
       else if (call.errand) mark(signal, this);
+      else endless.add(signal);
+      if (call.result && !this.cancelled) retire(this.controller);
     }
     if (this.cancelled) this.controller.abort(this.cancelled.error);
     return this.controller.signal;
@@ -177,7 +179,7 @@ export class Branch implements Caller {
 
   /** What the work gave may still be using its signal, and the caller can end that just as without a policy. */
   private outlast(controller: AbortController, result: Result): void {
-    timed.delete(controller.signal);
+    retire(controller);
     const { signal } = this.call;
     const given = signal && (result.ok ? result.value : !result.code && result.error);
     if (!signal || !given || typeof given !== 'object' || !mayUse(given, controller.signal)) return;

@@ -34,15 +34,32 @@ type Marked = AbortSignal & { [CALLER]?: Caller };
  */
 export const timed = new Map<AbortSignal, Caller>();
 
-/** Signals that only stop a whole job. Whoever passes one on has not taken charge of how long a call may take. */
+/** Signals that only stop a whole job, or tell that a client has left. */
 export const endless = new WeakSet<AbortSignal>();
 
 export function mark(signal: Marked, caller: Caller): void {
   signal[CALLER] = caller;
 }
 
+/**
+ * Cuts the way from a signal to its work, which has ended. Node's fetch holds a signal until its response is collected,
+ * which would never happen if the one led to the other.
+ */
+export function retire(controller: AbortController): void {
+  const signal: Marked = controller.signal;
+  const caller = !timed.delete(signal) && signal[CALLER];
+  if (caller) mark(signal, { priority: caller.priority, remainingMs: Infinity, controller } as Caller);
+}
+
 export const callerOf = (signal: Marked): Caller | undefined =>
   signal[CALLER] ?? (timed.size > 0 ? timed.get(signal) : undefined);
+
+/** Whether it may abort at a time limit. Only of its own signals does seawall know that they will not. */
+export function mayBeTimed(signal: AbortSignal): boolean {
+  if (endless.has(signal)) return false;
+  const caller = callerOf(signal);
+  return !caller || caller.remainingMs < Infinity || (!!caller.call?.signal && mayBeTimed(caller.call.signal));
+}
 
 /** Those whose signal the call was given, directly or not, and that have not ended. */
 export function* callersOf(call: Call): Iterable<Call> {

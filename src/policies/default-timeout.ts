@@ -20,10 +20,10 @@ export class PatientTimeout extends DefaultTimeout {
     return { ...traits, summary: `${traits.summary}, or longer for an upload and for some POSTs` };
   }
 
-  protected override expire(frame: Frame<Branch>, ms: number): void {
-    const graceMs = frame.call.errand?.graceMs;
-    if (!graceMs) super.expire(frame, ms);
+  protected override expire(frame: Frame<Branch>, ms: number, extraMs = 0): void {
     // The attempt that earned the grace may end before it does.
-    else (frame.state as Branch).deadline = this.clock.setTimer(Math.min(graceMs, ms), () => this.expire(frame, ms));
+    const moreMs = Math.min(frame.call.errand?.graceMs ?? 0, ms);
+    if (!moreMs) super.expire(frame, ms, extraMs);
+    else (frame.state as Branch).deadline = this.clock.setTimer(moreMs, () => this.expire(frame, ms, extraMs + moreMs));
   }
 }

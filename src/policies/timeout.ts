@@ -106,11 +106,12 @@ export class Timeout extends SinglePolicy<TimeoutOptions, typeof fields, Branch>
     return this.settings.ms;
   }
 
-  protected expire(frame: Frame<Branch>, ms: number): void {
+  /** `extraMs` is how long it has already given way. */
+  protected expire(frame: Frame<Branch>, ms: number, extraMs = 0): void {
     const startedAt = (frame.state?.deadline?.dueAt ?? 0) - ms;
     const stalled = (this.clock.stalls?.since(startedAt) ?? 0) > ms / 4;
     this.emit?.({ type: 'timeout', ms }, frame.call);
-    const reason = frame.call.timedOut(this.name, `after ${ms} ms`);
+    const reason = frame.call.timedOut(this.name, `after ${ms + Math.round(extraMs)} ms`);
     this.cancel(frame, Object.assign(reason, { stalled, allowedMs: ms }));
   }
 }

@@ -1,7 +1,11 @@
+import { IncomingMessage } from 'node:http';
+import { Socket } from 'node:net';
 import { describe, expect, test } from 'vitest';
+import type { VirtualClock } from '../../src/engine/testing/index.js';
 import type { ResilientFetchOptions } from '../../src/http/fetch/index.js';
-import { TimeoutError } from '../../src/index.js';
-import { caller, flush, hang, track } from '../support/core.js';
+import { clientSignal } from '../../src/http/server/index.js';
+import { type CallOptions, type Policy, retry, TimeoutError, timeout } from '../../src/index.js';
+import { caller, errorOf, flush, hang, track } from '../support/core.js';
 import { virtualClient } from './support.js';
 
 const ORIGIN = 'http://a.test';
@@ -74,6 +78,32 @@ describe.each([{}, { endpoints: [ORIGIN] }])('given %j', (base) => {
       expect(await ending(fetch(new Request(ORIGIN, { method: 'POST', signal: signal ?? null })))).toEqual(expected);
     },
   );
+
+  test.for<[string, (clock: VirtualClock) => Policy, CallOptions, unknown[]]>([
+    ['no limit', () => retry({ retries: 0 }), {}, ['TimeoutError', 10_000]],
+    ['only a priority', () => retry({ retries: 0 }), { priority: 'low' }, ['TimeoutError', 10_000]],
+    ['a limit', (clock) => timeout({ ms: 60_000, clock }), {}, [200, 45_000]],
+    ["its caller's signal", () => retry({ retries: 0 }), { priority: 'low', signal: caller().signal }, [200, 45_000]],
+  ])('a POST with the signal of a call that has %s', async ([, build, options, expected]) => {
+    const { fetch, ending, clock } = setUp(45_000);
+    expect(await ending(build(clock).execute(({ signal }) => fetch(ORIGIN, post({ signal })), options))).toEqual(
+      expected,
+    );
+  });
+
+  test('a POST keeps its limit with a signal that only tells of a client leaving', async () => {
+    const { fetch, ending } = setUp(45_000);
+    const signal = clientSignal(new IncomingMessage(new Socket()));
+    expect(await ending(fetch(ORIGIN, post({ signal })))).toEqual(['TimeoutError', 10_000]);
+  });
+
+  test('an error tells of the extra time that an upload had', async () => {
+    const { fetch, clock } = setUp(HOUR);
+    const error = errorOf(fetch(ORIGIN, post({ body: new Uint8Array(65_536 + 32e5) })));
+    await flush();
+    await clock.advance(HOUR);
+    expect(await error).toHaveProperty('message', expect.stringContaining('after 110000 ms'));
+  });
 
   test.for([
     [{}, 20, [200, 105_000]],

@@ -43,6 +43,7 @@ class Entry implements Task {
   }
 
   end(result: Result): void {
+    ItemContext.end(this.context);
     this.#job.finish(this, result);
   }
 }

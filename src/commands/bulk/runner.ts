@@ -1,5 +1,5 @@
 import { Call } from '../../engine/call.js';
-import { type Caller, detached, endless, mark, useAmbient, within } from '../../engine/caller.js';
+import { type Caller, detached, endless, mark, retire, useAmbient, within } from '../../engine/caller.js';
 import { type Failure, failure, type Result, success } from '../../engine/result.js';
 import { defer } from '../../engine/runtime/host.js';
 import type { Context } from '../../engine/types.js';
@@ -40,6 +40,10 @@ export class ItemContext implements MapContext {
 
   static runsAs(context: ItemContext, call: Call): void {
     context.#call = call;
+  }
+
+  static end(context: ItemContext): void {
+    if (context.#controller) retire(context.#controller);
   }
 
   static cancel(context: ItemContext, reason: Failure): void {

@@ -1,7 +1,7 @@
 import { catalogOf } from '../../commands/catalog.js';
 import type { Definition } from '../../commands/definition.js';
 import { priorityRule } from '../../engine/call-options.js';
-import { endless, leavingOf } from '../../engine/caller.js';
+import { leavingOf, mayBeTimed } from '../../engine/caller.js';
 import { capture, Journal } from '../../engine/capture.js';
 import { checkOptions } from '../../engine/options.js';
 import { anything, finiteNonNegative, wait } from '../../engine/rules.js';
@@ -110,7 +110,7 @@ export function resilientFetch(options: ResilientFetchOptions = {}): ResilientFe
     if (!isHttp(url)) return transports.send(request ?? url.href, init ?? {});
     const signal = realSignal(init?.signal === undefined ? request?.signal : init.signal);
     const hasSignal =
-      !!signal && !endless.has(signal) && (!request || signal !== request.signal || hasOwnSignal(request));
+      !!signal && mayBeTimed(signal) && (!request || signal !== request.signal || hasOwnSignal(request));
     const outgoing = new Outgoing(request ?? url, init, transports, client.clock, signal);
     const exchange = new FetchExchange(client, outgoing, url, hasSignal);
     if (target) exchange.path = `/${target.path.replace(/[?#].*/s, '')}`;

@@ -3,6 +3,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse, ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
+import { endless } from '../../engine/caller.js';
 import { ignore } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 
@@ -48,6 +49,7 @@ export function departureOf(request: NodeRequest): AbortSignal {
     // First, to see the response as it was. Serverless adapters have a stand-in without events.
     else request.socket.prependListener?.('close', abort);
     signal = controller.signal;
+    endless.add(signal);
     // While anybody waits, the signal keeps its listener. Adding one for each request would cost more than a policy.
     if (!signal.aborted) onAbort(signal, ignore);
     departures.set(carrier, signal);

@@ -26,6 +26,8 @@ export interface Given extends Terms {
 
 const MAX_ANSWER_MS = 250;
 
+const always = (): boolean => true;
+
 /** By request, for those that a guard gave any. */
 export const termsOf = new Attached<RequestTerms>('seawall.terms');
 
@@ -36,7 +38,7 @@ export class RequestTerms implements Caller {
   readonly paced: boolean;
   readonly answerMs: number;
   readonly clock: Clock;
-  readonly #begun: () => boolean;
+  #begun: () => boolean;
   readonly byClient: boolean;
   readonly #dueAt: number;
   readonly #priority: Priority | undefined;
@@ -83,6 +85,9 @@ export class RequestTerms implements Caller {
   end(): void {
     this.#over = true;
     for (const watch of this.#watches) watch.cancel();
+    // Its signal leads here, and must not keep the request. See `retire`.
+    this.#watches = [];
+    this.#begun = always;
   }
 
   #newSignal(): AbortSignal {

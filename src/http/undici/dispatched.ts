@@ -1,3 +1,4 @@
+import { mayBeTimed } from '../../engine/caller.js';
 import type { Clock } from '../../engine/runtime/clock.js';
 import type { Interruption } from '../fetch/interruption.js';
 import type { Attempt, RequestHead, Sendable } from '../fetch/messages.js';
@@ -62,7 +63,8 @@ export class Dispatched implements Sendable<Sending> {
   /** fetch keeps its signal from the dispatcher, so its request may have had one. */
   get mayHaveLimit(): boolean {
     const { signal, headersTimeout } = this.options;
-    return !!signal || headersTimeout !== undefined || this.request.headers.has('sec-fetch-mode');
+    const timed = signal instanceof AbortSignal ? mayBeTimed(signal) : !!signal;
+    return timed || headersTimeout !== undefined || this.request.headers.has('sec-fetch-mode');
   }
 
   get resendable(): boolean {

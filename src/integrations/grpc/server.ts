@@ -9,7 +9,7 @@ import {
 import { kindOfCode } from '../../commands/classifiers/grpc.js';
 import { PUSHBACK } from '../../commands/classifiers/grpc-trailers.js';
 import { asPolicy } from '../../engine/base-policy.js';
-import { within } from '../../engine/caller.js';
+import { endless, within } from '../../engine/caller.js';
 import { warn } from '../../engine/listeners.js';
 import { checkOptions } from '../../engine/options.js';
 import { unwanted } from '../../engine/result.js';
@@ -178,8 +178,14 @@ interface HandlerCall {
  * await findPrice.with({ signal: clientSignal(call) })(call.request.id);
  */
 export function clientSignal(call: HandlerCall): AbortSignal {
-  const known = termsOf.get(call.metadata)?.signal ?? departures.get(call.metadata);
-  if (known) return known;
+  const timed = termsOf.get(call.metadata)?.signal;
+  if (timed) return timed;
+  const left = departures.get(call.metadata) ?? departureOf(call);
+  endless.add(left);
+  return left;
+}
+
+function departureOf(call: HandlerCall): AbortSignal {
   const departure = new AbortController();
   if (call.cancelled) departure.abort(clientLeft());
   else call.once('cancelled', () => departure.abort(clientLeft()));

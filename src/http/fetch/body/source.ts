@@ -1,6 +1,6 @@
 import type { Definition } from '../../../commands/definition.js';
 import { failure, success } from '../../../engine/result.js';
-import { ignore } from '../../../engine/runtime/host.js';
+import { ignore, onNode } from '../../../engine/runtime/host.js';
 import { onAbort } from '../../../engine/runtime/signals.js';
 import { withoutSecrets } from '../secrets.js';
 import { limitWait } from './idle.js';
@@ -23,8 +23,13 @@ export interface Outlet {
 }
 
 /** Frees the connection of a body that is dropped unread, as fetch does. */
-let dropped: FinalizationRegistry<Source> | undefined;
-const close = (unread: Source): void => unread.close();
+let dropped: FinalizationRegistry<Source | WeakRef<Source>> | undefined;
+const close = (unread: Source | WeakRef<Source>): void => (unread instanceof Source ? unread : unread.deref())?.close();
+/**
+ * On Node a source leads to its caller's async context, which may hold the response. So it is kept by its body, which
+ * is kept by the connection while there is one to free. Other runtimes may collect the script's view of a body.
+ */
+const keptByBody = /* @__PURE__ */ new WeakMap<object, Source>();
 
 /** The body as it came, under its terms. It must hold nothing that the caller holds, which is watched for collection. */
 export class Source {
@@ -52,7 +57,8 @@ export class Source {
     this.#held = !!holder && !this.#closed;
     if (!holder || this.#closed) return;
     dropped ??= new FinalizationRegistry(close);
-    dropped.register(holder, this, this);
+    if (onNode) keptByBody.set(this.body, this);
+    dropped.register(holder, onNode ? new WeakRef(this) : this, this);
   }
 
   /** From here on nobody else can read the body or let go of it. Without an outlet it is about to be read to its end. */

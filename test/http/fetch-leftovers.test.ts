@@ -1,0 +1,81 @@
+// A response that nobody reads must go with the last reference to it, as it does without seawall. Node's fetch holds a
+// signal until then, so nothing may lead from that signal to the response.
+
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { createServer } from 'node:http';
+import { expect, onTestFinished, test } from 'vitest';
+import { map } from '../../src/commands/bulk/index.js';
+import { command, createRegistry } from '../../src/commands/index.js';
+import { clientSignal, guard } from '../../src/http/server/index.js';
+import { bulkhead, type Context, timeout } from '../../src/index.js';
+import { caller, collect, collectGarbage } from '../support/core.js';
+import { client, listen, serve, until } from './support.js';
+
+type Way = (url: string) => (signal: AbortSignal) => Promise<unknown>;
+
+const get =
+  (url: string) =>
+  ({ signal }: Pick<Context, 'signal'>) =>
+    fetch(url, { signal });
+
+const WAYS: Record<string, Way> = {
+  'a policy': (url) => (signal) => timeout({ ms: 60_000 }).execute(get(url), { signal }),
+  'a command': (url) => {
+    const call = command({ name: 'get', registry: createRegistry(), run: get(url) });
+    return (signal) => call.with({ signal })();
+  },
+  'a job in a policy': (url) => (signal) =>
+    timeout({ ms: 60_000 }).execute(
+      (outer) => collect(map([1], (_, item) => get(url)(item), { signal: outer.signal })),
+      { signal },
+    ),
+  resilientFetch: (url) => {
+    const { fetch } = client();
+    return (signal) => fetch(url, { signal });
+  },
+  'resilientFetch, with its stream taken': (url) => {
+    const { fetch } = client();
+    return async (signal) => (await fetch(url, { signal })).body;
+  },
+};
+
+/** Connections and timers keep the async context in which they were made, so a few may stay. */
+async function expectToGo(make: () => Promise<WeakRef<object>>): Promise<void> {
+  const made: WeakRef<object>[] = [];
+  while (made.length < 40) made.push(await make());
+  const left = async () => {
+    await collectGarbage();
+    return made.filter((each) => each.deref()).length;
+  };
+  await until(left).toBeLessThan(20);
+}
+
+test.for(Object.entries(WAYS))("one that came through %s goes with its caller's async context", async ([, way]) => {
+  const call = way((await serve(200)).url);
+  const requests = new AsyncLocalStorage<object>();
+  onTestFinished(() => requests.disable());
+  await expectToGo(async () => {
+    const store: { kept?: unknown } = {};
+    store.kept = await requests.run(store, call, caller().signal);
+    return new WeakRef(store.kept as object);
+  });
+});
+
+test('one that a handler has put on its request goes with that', async () => {
+  const upstream = await serve(200);
+  const guarded = guard(bulkhead({ maxConcurrent: 1 }), { timeoutMs: 60_000 });
+  const made: WeakRef<object>[] = [];
+  const server = createServer((request, response) =>
+    guarded(request, response, async () => {
+      const kept = await fetch(upstream.url, { signal: clientSignal(request) });
+      Object.assign(request, { kept });
+      made.push(new WeakRef(kept));
+      response.end('done');
+    }),
+  );
+  const { url } = await listen(server);
+  await expectToGo(async () => {
+    expect(await (await fetch(url)).text()).toBe('done');
+    return made.pop() as WeakRef<object>;
+  });
+});
