@@ -20,7 +20,7 @@ function fetches(path, read, initOf = () => undefined, more = {}) {
   return Object.fromEntries(Object.entries(clients).map(([name, load]) => [name, contestant(load)]));
 }
 
-/** The least that any time limit costs, since fetch can be stopped only through a signal. */
+/** What a time limit costs when it is written by hand. */
 const abortable = {
   'bare with a signal': async () => (url, init) => fetch(url, { ...init, signal: new AbortController().signal }),
 };

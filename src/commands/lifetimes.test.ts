@@ -34,10 +34,12 @@ test('a stream that its reader has dropped gives its slot back', async ({ regist
 
 /** The stack of an error leads to the iterator until it is made into text, which the test runner does at once. */
 function readFailingOnce(policy: Policy): Promise<unknown> {
-  const items: AsyncIterator<number> = policy.stream(({ attempt }) => {
-    if (attempt === 1) throw new Error('not yet', { cause: items });
+  const causes: unknown[] = [];
+  const items = policy.stream(({ attempt }) => {
+    if (attempt === 1) throw new Error('not yet', { cause: causes.pop() });
     return source(1, 2);
   });
+  causes.push(items);
   return items.next();
 }
 

@@ -21,6 +21,14 @@ export interface ResilientFetchOptions<Req = Request, Init = RequestInit, Res = 
   extends Omit<CommandCommonOptions, 'cache' | 'requestCache' | 'idempotent'> {
   /** Its commands are named `name:origin`, in the group `name`. Default: `fetch`, then `fetch-2` and so on. */
   readonly name?: string | undefined;
+  /** The time limit of one attempt, until the response's headers arrive. Default: 10,000. */
+  readonly timeoutMs?: CommandCommonOptions['timeoutMs'];
+  /** The time limit of all attempts and the waits between them. Default: 30,000. */
+  readonly totalTimeoutMs?: CommandCommonOptions['totalTimeoutMs'];
+  /** The time limit of each read of the response's body. Default: 30,000. */
+  readonly idleMs?: CommandCommonOptions['idleMs'];
+  /** The options of `retry`, or `false`. Default: 3 retries of a request that is safe to repeat. */
+  readonly retry?: CommandCommonOptions['retry'];
   /** What sends the requests. Default: the global `fetch`. */
   readonly fetch?: ((input: string | Req, init: Init) => Promise<Res>) | undefined;
   /** Servers that can each answer any call, with their own headers if need be. URLs are then relative to them. */
