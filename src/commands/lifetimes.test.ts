@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
 import { test } from '../../test/support/commands.js';
 import { boom, collectGarbage, flush, hang, jsonStore, manual, source, track } from '../../test/support/core.js';
-import { BulkheadFullError, bulkhead, type Policy, partitioned, retry, wrap } from '../index.js';
+import { BulkheadFullError, bulkhead, fallback, type Policy, partitioned, retry, wrap } from '../index.js';
 import { command } from './index.js';
 import { withRequestScope } from './scope/index.js';
 
@@ -53,7 +53,18 @@ test('so does one whose first attempt made an error that leads to the iterator',
   }, 60_000);
 });
 
-test('a stream that has ended in such an error is forgotten', async () => {
+test("the stack of an error that ends a stream's opening is read, so that it lets go of the iterator", async () => {
+  const get = vi.fn(() => 'text');
+  const fail = (): never => {
+    throw Object.defineProperty(new Error('at once'), 'stack', { get });
+  };
+  await fallback({ run: () => source(1, 2) })
+    .stream(fail)
+    .next();
+  expect(get).toHaveBeenCalled();
+});
+
+test('a stream that has ended in an error that leads to its iterator is forgotten', async () => {
   const error = await readFailingOnce(bulkhead({ maxConcurrent: 1 })).catch((thrown) => new WeakRef(thrown));
   await vi.waitFor(async () => {
     await collectGarbage();

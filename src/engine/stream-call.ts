@@ -4,13 +4,19 @@ import type { Errand } from './errand.js';
 import type { Route } from './layer.js';
 import { show } from './options.js';
 import { type Outlet, Pump } from './pump.js';
-import { failure, finalFailure, type Result, success, unwanted } from './result.js';
+import { failure, fieldOf, finalFailure, type Result, success, unwanted } from './result.js';
 import { captureContext, defer } from './runtime/host.js';
 import { List } from './runtime/list.js';
 import { onAbort } from './runtime/signals.js';
 import type { CallOptions } from './types.js';
 
 type Step = IteratorResult<unknown, undefined>;
+
+/** Until its stack is read, an error keeps every function in it, and so the reader whose first read has caused it. */
+function failureAtOpening(error: unknown): Result {
+  fieldOf(error, 'stack');
+  return failure(error);
+}
 
 /**
  * A call whose work is "hand every item to the reader". To the layers it is one long attempt that ends with the
@@ -82,7 +88,7 @@ class StreamCall extends Call implements Outlet {
         : success(source);
     };
     this.running = open()
-      .catch(failure)
+      .catch(failureAtOpening)
       .then((opened) => opened instanceof Pump || branch.receive(opened));
   }
 
@@ -105,8 +111,8 @@ class StreamCall extends Call implements Outlet {
 }
 
 /**
- * Frees what is held for a stream that its reader has let go of without saying so. The stack of an error can lead to the
- * reader, who would then never be collected, so no call in here keeps one.
+ * Frees what is held for a stream that its reader has let go of without saying so. A call is taken out when it ends,
+ * since its error may lead to the reader, who would then never be collected.
  */
 let dropped: FinalizationRegistry<StreamCall> | undefined;
 /** Not inline, where it would keep the first stream's scope for ever. */

@@ -3,12 +3,17 @@
 
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { createServer } from 'node:http';
+import * as http2 from 'node:http2';
+import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { map } from '../../src/commands/bulk/index.js';
 import { command, createRegistry } from '../../src/commands/index.js';
 import { clientSignal, guard } from '../../src/http/server/index.js';
 import { bulkhead, type Context, timeout } from '../../src/index.js';
+import * as grpc from '../../src/integrations/grpc/index.js';
+import { type Handlers, plain, serve as serveGrpc } from '../grpc/support.js';
 import { caller, collect, collectGarbage } from '../support/core.js';
+import { open } from './drain-support.js';
 import { client, listen, serve, until } from './support.js';
 
 type Way = (url: string) => (signal: AbortSignal) => Promise<unknown>;
@@ -32,6 +37,11 @@ const WAYS: Record<string, Way> = {
   resilientFetch: (url) => {
     const { fetch } = client();
     return (signal) => fetch(url, { signal });
+  },
+  'resilientFetch, under a signal that lives on': (url) => {
+    const { fetch } = client();
+    const { signal } = caller();
+    return () => fetch(url, { signal });
   },
   'resilientFetch, with its stream taken': (url) => {
     const { fetch } = client();
@@ -76,6 +86,46 @@ test('one that a handler has put on its request goes with that', async () => {
   const { url } = await listen(server);
   await expectToGo(async () => {
     expect(await (await fetch(url)).text()).toBe('done');
+    return made.pop() as WeakRef<object>;
+  });
+});
+
+test('one in the async context of a guarded HTTP/2 request goes with that context', async () => {
+  const upstream = await serve(200);
+  const guarded = guard(bulkhead({ maxConcurrent: 1 }));
+  const requests = new AsyncLocalStorage<object>();
+  onTestFinished(() => requests.disable());
+  const made: WeakRef<object>[] = [];
+  const server = http2.createServer((request, response) =>
+    requests.run({}, guarded, request, response, async () => {
+      const kept = await fetch(upstream.url, { signal: clientSignal(request) });
+      Object.assign(requests.getStore() as object, { kept });
+      made.push(new WeakRef(kept));
+      response.end('done');
+    }),
+  );
+  const session = http2.connect(`http://127.0.0.1:${(await open(server)).port}`);
+  onTestFinished(() => session.destroy());
+  await expectToGo(async () => {
+    expect(await text(session.request())).toBe('done');
+    return made.pop() as WeakRef<object>;
+  });
+});
+
+test('one that a gRPC handler has put on its call goes with that', async () => {
+  const upstream = await serve(200);
+  const made: WeakRef<object>[] = [];
+  const Get: Handlers['Get'] = async (call, callback) => {
+    const kept = await fetch(upstream.url, { signal: grpc.clientSignal(call) });
+    Object.assign(call, { kept });
+    made.push(new WeakRef(kept));
+    callback(null, {});
+  };
+  const { address, seen } = await serveGrpc({ Get }, grpc.serverInterceptor(bulkhead({ maxConcurrent: 1 })));
+  const { get } = plain(address);
+  await expectToGo(async () => {
+    await get();
+    seen.length = 0;
     return made.pop() as WeakRef<object>;
   });
 });

@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse, ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
 import { endless } from '../../engine/caller.js';
-import { ignore } from '../../engine/runtime/host.js';
+import { ignore, neutralContext } from '../../engine/runtime/host.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 
 export type NodeRequest = IncomingMessage | Http2ServerRequest;
@@ -51,7 +51,7 @@ export function departureOf(request: NodeRequest): AbortSignal {
     signal = controller.signal;
     endless.add(signal);
     // While anybody waits, the signal keeps its listener. Adding one for each request would cost more than a policy.
-    if (!signal.aborted) onAbort(signal, ignore);
+    if (!signal.aborted) neutralContext.runInAsyncScope(() => onAbort(controller.signal, ignore));
     departures.set(carrier, signal);
   }
   return signal;

@@ -4,6 +4,7 @@
 import { BasePolicy } from '../../engine/base-policy.js';
 import type { Frame } from '../../engine/frame.js';
 import { Observer } from '../../engine/observer.js';
+import type { Result } from '../../engine/result.js';
 import { systemClock } from '../../engine/runtime/clock.js';
 import type { Member } from '../../engine/single-policy.js';
 import type { Unsubscribe } from '../../engine/types.js';
@@ -11,7 +12,7 @@ import { Attached } from '../../http/server/attached.js';
 import { AdaptiveLimit } from '../../policies/adaptive/adaptive-limit.js';
 
 /** The innermost frame of each admitted call, by its signal. */
-const frames = new Attached<Frame>('seawall.frame');
+const frames = new Attached<Frame | undefined>('seawall.frame');
 
 class Innermost extends Observer {
   readonly onlyAdmits = true;
@@ -19,6 +20,12 @@ class Innermost extends Observer {
   enter(frame: Frame): void {
     if (frame.call.signal) frames.set(frame.call.signal, frame);
     frame.inward();
+  }
+
+  /** The handler may have given the signal to fetch, so it must not go on leading to the call. */
+  override exit(frame: Frame, result: Result): void {
+    if (frame.call.signal) frames.set(frame.call.signal, undefined);
+    frame.outward(result);
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Definition } from '../../../commands/definition.js';
 import { failure, success } from '../../../engine/result.js';
-import { ignore, onNode } from '../../../engine/runtime/host.js';
-import { onAbort } from '../../../engine/runtime/signals.js';
+import { ignore } from '../../../engine/runtime/host.js';
 import { withoutSecrets } from '../secrets.js';
+import { type Held, Hold } from './hold.js';
 import { limitWait } from './idle.js';
 import type { Reading } from './reading.js';
 
@@ -22,24 +22,14 @@ export interface Outlet {
   error(reason: unknown): void;
 }
 
-/** Frees the connection of a body that is dropped unread, as fetch does. */
-let dropped: FinalizationRegistry<Source | WeakRef<Source>> | undefined;
-const close = (unread: Source | WeakRef<Source>): void => (unread instanceof Source ? unread : unread.deref())?.close();
-/**
- * On Node a source leads to its caller's async context, which may hold the response. So it is kept by its body, which
- * is kept by the connection while there is one to free. Other runtimes may collect the script's view of a body.
- */
-const keptByBody = /* @__PURE__ */ new WeakMap<object, Source>();
-
 /** The body as it came, under its terms. It must hold nothing that the caller holds, which is watched for collection. */
-export class Source {
+export class Source implements Held {
   readonly body: ReadableStream<Uint8Array>;
   failure: { readonly error: unknown } | undefined;
   readonly #terms: BodyTerms;
-  readonly #watch: { cancel(): void } | undefined;
+  #hold: Hold | undefined;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #outlet: WeakRef<Outlet> | undefined;
-  #held = false;
   #closed = false;
 
   constructor(body: ReadableStream<Uint8Array>, terms: BodyTerms) {
@@ -47,18 +37,15 @@ export class Source {
     this.body = body;
     this.#terms = terms;
     // The connection is freed and the stream fails at once, even if nobody is reading.
-    if (signal?.aborted) this.#fail(signal.reason);
-    else if (signal) this.#watch = onAbort(signal, () => this.#fail(signal.reason));
+    if (signal?.aborted) this.fail(signal.reason);
+    else if (signal) this.#hold = new Hold(this, signal);
   }
 
   /** Closes the body once this, and no earlier holder, has been collected. */
   heldBy(holder: object | undefined): void {
-    if (this.#held) dropped?.unregister(this);
-    this.#held = !!holder && !this.#closed;
-    if (!holder || this.#closed) return;
-    dropped ??= new FinalizationRegistry(close);
-    if (onNode) keptByBody.set(this.body, this);
-    dropped.register(holder, onNode ? new WeakRef(this) : this, this);
+    if (this.#closed) return;
+    if (holder) this.#hold ??= new Hold(this, undefined);
+    this.#hold?.until(holder);
   }
 
   /** From here on nobody else can read the body or let go of it. Without an outlet it is about to be read to its end. */
@@ -74,6 +61,7 @@ export class Source {
     const reader = this.#reader as ReadableStreamDefaultReader<Uint8Array>;
     const limit = limitWait(command, quiet, (error) => this.broke(error));
     reading?.asked();
+    if (this.#hold) this.#hold.reader = this;
     try {
       let { done, value } = await reader.read();
       while (!done && value?.byteLength === 0) ({ done, value } = await reader.read());
@@ -88,6 +76,7 @@ export class Source {
       this.broke(error);
     } finally {
       limit?.cancel();
+      if (this.#hold) this.#hold.reader = undefined;
     }
     // A read that was cut short looks like the end.
     if (this.failure) throw this.failure.error;
@@ -98,9 +87,8 @@ export class Source {
     this.#closed = true;
     // Bun throws if a stream that has ended is failed.
     this.#outlet = undefined;
-    this.heldBy(undefined);
     this.#terms.reading?.closed();
-    this.#watch?.cancel();
+    this.#hold?.release();
     (this.#reader ?? this.body).cancel(reason).catch(ignore);
   }
 
@@ -108,10 +96,10 @@ export class Source {
     const { reading, signal, url } = this.#terms;
     const error = signal?.aborted ? thrown : withoutSecrets(thrown, url);
     if (!this.#closed && !signal?.aborted) reading?.report(failure(error));
-    this.#fail(error);
+    this.fail(error);
   }
 
-  #fail(error: unknown): void {
+  fail(error: unknown): void {
     this.failure ??= { error };
     this.#outlet?.deref()?.error(error);
     this.close(error);
