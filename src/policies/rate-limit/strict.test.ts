@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { caller, errorOf, fail, hang, test, timed, track } from '../../../test/support/core.js';
+import { caller, errorOf, fail, flush, hang, test, timed, track } from '../../../test/support/core.js';
 import { command, createRegistry } from '../../commands/index.js';
 import { VirtualClock } from '../../engine/testing/index.js';
 import { bulkhead, type Context, partitioned, RateLimitError, rateLimit, wrap } from '../../index.js';
@@ -281,6 +281,7 @@ test('a partition that is forgotten between its calls gets no more than its quot
     const before = policy.get('a');
     for (let call = 0; call < 8; call++)
       track(policy.execute(() => log.push({ at: clock.now(), cost: 1 }), { partition: 'a' }));
+    await flush();
     for (let index = 0; index < 10_001; index++) policy.get(`${round} ${index}`);
     expect(policy.get('a')).not.toBe(before);
   }
