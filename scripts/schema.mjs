@@ -69,6 +69,6 @@ export function makeSchema() {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'seawall configuration',
-    ...schemaOf(built('settings/schema').configurationRule),
+    ...schemaOf(built('settings/schema').configurationRule()),
   };
 }

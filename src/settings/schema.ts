@@ -13,17 +13,23 @@ export const versionRule: Rule = { ...count(1, 1), expected: '1, the only format
 const ofCommand = settingsSection({ ...commandFields, ...watchedFields });
 const pool = settingsSection(poolFields);
 
-export const configurationRule: Rule = /* @__PURE__ */ dataOnly(
-  settingsSection({
-    $schema: text,
-    version: versionRule,
-    defaults: settingsSection({ ...commandFields, pool }),
-    groups: named(ofCommand),
-    commands: named(ofCommand),
-    pools: named(pool),
-    alerts: named(alertRule),
-  } satisfies Fields<Configuration>),
-);
+let whole: Rule | undefined;
+
+/** Made on first use, since it would be a tenth of the time that an import takes. */
+export function configurationRule(): Rule {
+  whole ??= dataOnly(
+    settingsSection({
+      $schema: text,
+      version: versionRule,
+      defaults: settingsSection({ ...commandFields, pool }),
+      groups: named(ofCommand),
+      commands: named(ofCommand),
+      pools: named(pool),
+      alerts: named(alertRule),
+    } satisfies Fields<Configuration>),
+  );
+  return whole;
+}
 
 /** A configuration that has been read: every value in its exact form. */
 export interface Document {
@@ -34,4 +40,4 @@ export interface Document {
   readonly alerts?: Readonly<Record<string, Section>>;
 }
 
-export const readDocument = (value: unknown, owner: string): Document => read(configurationRule, value, owner);
+export const readDocument = (value: unknown, owner: string): Document => read(configurationRule(), value, owner);

@@ -38,11 +38,11 @@ function pathOf(steps: readonly string[], of: Rule | undefined, spellings: Map<s
 
 /** Whether a name without a path was meant as a setting. Others may be a token, or what Kubernetes says of a service. */
 const beginsWithSection = (name: string): boolean =>
-  !!fieldsOf(configurationRule.fields?.[name.split('_')[0]?.toLowerCase() as string]);
+  !!fieldsOf(configurationRule().fields?.[name.split('_')[0]?.toLowerCase() as string]);
 
 /** Under the library's own prefix, such a name can only be a setting that lacks its section. */
 const isSetting = (name: string): boolean =>
-  Object.keys(fieldsOf(configurationRule.fields?.defaults) ?? {}).some((field) => fold(field) === fold(name));
+  Object.keys(fieldsOf(configurationRule().fields?.defaults) ?? {}).some((field) => fold(field) === fold(name));
 
 /** Folded, since a refusal may spell a command's name as its code does. */
 const overlaps = (a: string, b: string): boolean => fold(a).startsWith(fold(b)) || fold(b).startsWith(fold(a));
@@ -67,7 +67,7 @@ export function configureFromEnv(options: EnvOptions = {}): ConfigureResult {
       if (name.includes('_'))
         throw new ConfigError(`${variable}: put two underscores between steps, as in ${prefix}DEFAULTS__TIMEOUT_MS`);
     }
-    const path = pathOf(name.split('__'), configurationRule, spellings);
+    const path = pathOf(name.split('__'), configurationRule(), spellings);
     const rival = entries.find(([other]) =>
       other.every((step, index) => index >= path.length || fold(step) === fold(path[index] as string)),
     );

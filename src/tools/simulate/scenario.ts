@@ -105,7 +105,7 @@ const scenarioRule = settingsSection({
   services: { ...list(service), conflict: atMost(MAX_SERVICES) },
   dependency: required(settingsSection({ ...dependencyFields, latencyMs: required(latencyMs) })),
   incidents: { ...list(incident), conflict: atMost(MAX_INCIDENTS) },
-  config: { ...configurationRule, expected: 'a configuration, or in a scenario file the path of one' },
+  config: { ...configurationRule(), expected: 'a configuration, or in a scenario file the path of one' },
   variants: required({
     ...named(dataOnly(variant)),
     conflict(variants: Section) {
