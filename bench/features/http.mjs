@@ -61,6 +61,13 @@ export const http = {
     contestants: fetches('/file', (response) => response.arrayBuffer()),
   },
   'GET of 16 MB, streamed': { calls: 30, atMost: 1.25, contestants: fetches('/file', drain) },
+  // With a heap of about 10 MB, V8 answers this many buffers with full collections, whichever client is used.
+  'GET of 16 MB, streamed, with a larger heap': {
+    calls: 30,
+    heapMb: 32,
+    atMost: 1.25,
+    contestants: fetches('/file', drain),
+  },
   'GET of 1,000 events': { calls: 60, atMost: 1.25, contestants: fetches('/events', drain) },
   'POST of 4 MB': {
     calls: 100,

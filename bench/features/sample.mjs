@@ -2,7 +2,15 @@
 import { GROUPS } from './cases.mjs';
 
 const [name, contestant, addresses] = process.argv.slice(2);
-const { contestants, calls, width = 1, items = 1, cold } = Object.assign({}, ...Object.values(GROUPS))[name];
+const {
+  contestants,
+  calls,
+  width = 1,
+  items = 1,
+  heapMb = 0,
+  cold,
+} = Object.assign({}, ...Object.values(GROUPS))[name];
+globalThis.ballast = Array.from({ length: heapMb }, () => Array(125_000).fill(0.5));
 const call = await contestants[contestant](JSON.parse(addresses));
 
 async function run(count) {
