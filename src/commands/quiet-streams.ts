@@ -3,7 +3,7 @@ import type { Pulse } from '../engine/layer.js';
 import { Observer } from '../engine/observer.js';
 import type { Result } from '../engine/result.js';
 import type { Timer } from '../engine/runtime/clock.js';
-import { SlotPolicy } from '../policies/bulkhead/bulkhead.js';
+import { SlotPolicy } from '../policies/bulkhead/slot-policy.js';
 
 const QUIET_MS = 300_000;
 

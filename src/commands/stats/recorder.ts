@@ -9,7 +9,7 @@ import { Observer } from '../../engine/observer.js';
 import { causeOf, isCallersFault, type Rest, type Result } from '../../engine/result.js';
 import type { Place } from '../../engine/runtime/list.js';
 import type { Member } from '../../engine/single-policy.js';
-import { SlotPolicy } from '../../policies/bulkhead/bulkhead.js';
+import { SlotPolicy } from '../../policies/bulkhead/slot-policy.js';
 import type { Hub } from '../hub.js';
 import { type RequestState, requests } from '../request.js';
 import { FALLBACK_RESULTS, type FallbackResult, OUTCOMES, type OutcomeName } from './activity.js';

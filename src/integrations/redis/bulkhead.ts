@@ -8,10 +8,9 @@ import {
   type BulkheadOptions,
   bulkheadDescription,
   queueWaitMs,
-  type SlotCounts,
-  SlotPolicy,
 } from '../../policies/bulkhead/bulkhead.js';
 import { QueuedCall } from '../../policies/bulkhead/queued-call.js';
+import { type SlotCounts, SlotPolicy } from '../../policies/bulkhead/slot-policy.js';
 import type { Permit } from '../../policies/bulkhead/slots.js';
 import { partitionsBeingBuilt } from '../../policies/partitioned/partitioned.js';
 import { type Channel, GIVE_UP_MS } from './channel.js';
