@@ -1,36 +1,29 @@
-import { type Classify, judgeByDefault, judgeByUser } from '../../commands/classify/classify.js';
-import { quotasOf } from '../../commands/classify/quota-headers.js';
 import { mayRepeat } from '../../commands/classify/repeats.js';
 import { callerOf } from '../../engine/caller.js';
 import type { Again, Errand, Subject } from '../../engine/errand.js';
 import { RATE_LIMIT } from '../../engine/errors.js';
 import type { RequestLabel } from '../../engine/events.js';
-import { isLostAnswer, type Judgement } from '../../engine/fault.js';
+import { isLostAnswer } from '../../engine/fault.js';
 import { decide } from '../../engine/options.js';
 import { causeOf, codeOf, failure, fieldOf, isRefusal, type Result } from '../../engine/result.js';
-import type { Clock } from '../../engine/runtime/clock.js';
 import type { RecentMap } from '../../engine/runtime/recent-map.js';
 import { passMark } from '../../engine/spent.js';
 import type { Context } from '../../engine/types.js';
 import type { Terms } from '../propagation.js';
 import { Answered, settled } from './answered.js';
-import { Reading } from './body/reading.js';
-import { HttpStatusError, isFaultStatus, type Nature, natureOf } from './faults.js';
+import { HttpStatusError, type Nature, natureOf } from './faults.js';
 import { Leg } from './leg.js';
 import type { Attempt, Received, Sendable, Stop } from './messages.js';
 import { release } from './response.js';
 import { withoutSecrets } from './secrets.js';
 import { routeOf, subjectOfRequest } from './subject.js';
 import type { Upload } from './upload.js';
+import { type Judge, verdictOn } from './verdict.js';
 
-export interface Client {
-  readonly name: string;
-  readonly failWhen: ((response: never) => boolean) | undefined;
-  readonly classifiers: readonly Classify[];
+export interface Client extends Judge {
   readonly idempotent: boolean | undefined;
   readonly repeatThrottled: boolean;
   readonly propagate: boolean | ((url: URL) => boolean) | undefined;
-  readonly clock: Clock;
   /** The last `MAX_ROUTES` routes that have answered. */
   readonly answered: Pick<RecentMap<string, true>, 'has' | 'set'>;
 }
@@ -243,35 +236,13 @@ export abstract class Exchange<
 
   /** @throws {HttpStatusError} If the response is a fault. */
   #receive(url: URL, response: Res, leg: Leg | undefined): Answered {
-    const { name, failWhen, classifiers, clock } = this.#client;
-    const { status, headers } = response;
-    const wallTime = clock.wallTime();
-    // Another origin speaks of its own quotas.
-    const isOwn = !response.redirected || response.url?.startsWith(`${url.origin}/`);
-    const quotas = isOwn ? quotasOf(headers, wallTime) : undefined;
-    let judged: Judgement | undefined;
-    try {
-      judged = judgeByUser(name, classifiers, { ok: true, value: response }, wallTime);
-      if (
-        !judged &&
-        !(failWhen ? decide(name, 'failWhen', failWhen, response as never) : isFaultStatus(response, wallTime))
-      )
-        return new Answered(status, () => response, response.body ? new Reading(clock) : undefined, quotas);
-    } catch (mistake) {
-      // Thrown from here, it would be retried and held against the server.
-      return new Answered(status, () => {
-        throw mistake;
-      });
-    }
-    const error = new HttpStatusError(url.origin, status, headers as Headers);
-    if (!judged && !isFaultStatus(response, wallTime)) judged = judgeByDefault({ ok: true, value: response }, wallTime);
-    judged ??= judgeByDefault({ ok: false, error }, wallTime);
-    settled.set(error, { ...judged, quotas });
-
+    const verdict = verdictOn(this.#client, url, response);
+    if (verdict instanceof Answered) return verdict;
+    const { error, judged } = verdict;
     this.#setFault({ response });
     this.traceable = judged.kind === 'throttled' && !response.redirected;
     if (this.nature.writes && isLostAnswer(judged)) this.#lost ??= { error, response };
-    const until = clock.now() + (judged.retryAfterMs ?? 0);
+    const until = this.#client.clock.now() + (judged.retryAfterMs ?? 0);
     const place = leg?.place ?? url.href;
     this.#notBefore ??= new Map();
     if (judged.kind === 'throttled' && !leg?.credentials) this.#limitedUntil = Math.max(this.#limitedUntil, until);
