@@ -6,6 +6,7 @@ import { defer } from '../../engine/runtime/host.js';
 import { List, type Place } from '../../engine/runtime/list.js';
 import { onAbort } from '../../engine/runtime/signals.js';
 import type { Outcome } from '../../policies/adaptive/gauge.js';
+import { Outbox } from './outbox.js';
 import { Reporter, reasonOf, type Standing } from './progress.js';
 import { ItemContext, Runner, type Task, type Work } from './runner.js';
 import { type Items, type Sink, Source } from './source.js';
@@ -15,8 +16,6 @@ import { type Seat, Width } from './width.js';
 
 type Step = IteratorResult<MapResult<unknown, unknown>, undefined>;
 
-/** With `ordered`, results wait behind a slow item up to this many times the concurrency, and this many in all. */
-const AHEAD = { times: 32, most: 10_000 };
 /** Work that never waits would keep timers and I/O from their turn. */
 const ITEMS_PER_TURN = 4_096;
 /** How long a job that was stopped waits for an item that it had already asked its source for. */
@@ -59,14 +58,11 @@ export class Job implements Sink {
   readonly #reporter: Reporter;
   readonly #caller: Caller | undefined;
   readonly #running = new List<Entry>();
-  /** In the order in which they come out. With `ordered`, an item has its place before it has ended. */
-  readonly #out = new List<Entry>();
+  readonly #out: Outbox;
   readonly #readers: ((step: Step | Promise<Step>) => void)[] = [];
   #total: number | undefined;
   #read = 0;
   #failed = 0;
-  /** Results that have not been handed out. */
-  #held = 0;
   #state: 'new' | 'open' | 'closed' = 'new';
   #filling = false;
   #yielding = false;
@@ -84,6 +80,7 @@ export class Job implements Sink {
     this.#total = options.total;
     this.#caller = signal && callerOf(signal);
     this.#source = new Source(items, this);
+    this.#out = new Outbox(!!options.ordered);
     this.#width = new Width(clock, options.concurrency);
     this.#waits = new Waits(clock, ambientCaller(), options, () => this.#width.hasRoom);
     this.#reporter = new Reporter(clock, options.onProgress, () => this.#standing());
@@ -92,7 +89,7 @@ export class Job implements Sink {
 
   next(): Promise<Step> {
     if (this.#state === 'new') this.#start();
-    const value = this.#readers.length === 0 && this.#takeResult();
+    const value = this.#readers.length === 0 && this.#out.take();
     const step = value ? Promise.resolve({ done: false as const, value }) : new Promise<Step>(this.#wait);
     this.#advance();
     return step;
@@ -100,7 +97,7 @@ export class Job implements Sink {
 
   async return(): Promise<Step> {
     this.#stop(unwanted('The reader left the job'));
-    while (this.#takeResult());
+    while (this.#out.take());
     this.#ending = undefined;
     const busy = this.#source.reading;
     this.#close();
@@ -114,7 +111,7 @@ export class Job implements Sink {
     if (this.#state === 'closed') return;
     const entry = new Entry(this, item, this.#read++, this.#caller);
     entry.running = this.#running.add(entry);
-    if (this.#options.ordered) this.#out.add(entry);
+    this.#out.begun(entry);
     if (this.#stopped) this.finish(entry, this.#stopped);
     else {
       entry.seat = this.#width.begin();
@@ -146,8 +143,7 @@ export class Job implements Sink {
     entry.running?.cancel();
     this.#measure(entry, result.ok ? 'answered' : codeOf(result) === TIMEOUT ? 'cut short' : 'errored');
     if (!result.ok) this.#failed++;
-    if (!this.#options.ordered) this.#out.add(entry);
-    this.#held++;
+    this.#out.ended(entry);
     this.#advance();
   }
 
@@ -170,31 +166,17 @@ export class Job implements Sink {
     entry.seat = undefined;
   }
 
-  #takeResult(): MapResult<unknown, unknown> | undefined {
-    const { first } = this.#out;
-    if (!first?.value.result) return undefined;
-    first.cancel();
-    this.#held--;
-    return first.value.result;
-  }
-
-  /** A slow reader holds the job up at once, and a slow item only when many wait behind it. */
-  get #mostHeld(): number {
-    const { limit } = this.#width;
-    return this.#out.first?.value.result ? limit : Math.max(limit, Math.min(AHEAD.most, AHEAD.times * limit));
-  }
-
   #advance(): void {
     if (this.#filling) return;
     const [source, readers] = [this.#source, this.#readers];
     this.#filling = true;
     for (;;) {
-      const value = readers.length > 0 && this.#takeResult();
+      const value = readers.length > 0 && this.#out.take();
       if (value) readers.shift()?.({ done: false, value });
       else if (source.over || source.reading || this.#read === this.#yieldAt) break;
       else if (
         !this.#width.hasRoomBeside(this.#running.size, this.#waits.down?.stuckMs ?? 0) ||
-        this.#held >= this.#mostHeld
+        this.#out.isFull(this.#width.limit)
       )
         break;
       else source.read();
@@ -202,7 +184,7 @@ export class Job implements Sink {
     this.#filling = false;
     if (this.#read === this.#yieldAt && !source.over) this.#yield();
     if (source.over && !source.reading && this.#running.size === 0) this.#close();
-    while (this.#state === 'closed' && this.#held === 0 && readers.length > 0) readers.shift()?.(this.#lastStep());
+    while (this.#state === 'closed' && this.#out.empty && readers.length > 0) readers.shift()?.(this.#lastStep());
   }
 
   #yield(): void {
@@ -255,12 +237,8 @@ export class Job implements Sink {
   #standing(): Standing {
     const running = this.#running.size;
     const { limit } = this.#width;
-    const full = this.#held >= this.#mostHeld && !this.#source.over;
-    const own = full
-      ? this.#out.first?.value.result
-        ? 'the results are not being read'
-        : `item ${this.#out.first?.value.index} has not ended, and the results are ordered`
-      : this.#source.reading && running === 0 && 'the source has no item yet';
+    const full = this.#out.isFull(limit) && !this.#source.over;
+    const own = full ? this.#out.whyFull : this.#source.reading && running === 0 && 'the source has no item yet';
     return {
       done: this.#read - running,
       failed: this.#failed,
