@@ -10,6 +10,7 @@ const {
   heapMb = 0,
   cold,
 } = Object.assign({}, ...Object.values(GROUPS))[name];
+// A megabyte each, and global so that it is not collected.
 globalThis.ballast = Array.from({ length: heapMb }, () => Array(125_000).fill(0.5));
 const call = await contestants[contestant](JSON.parse(addresses));
 
