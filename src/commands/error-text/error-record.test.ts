@@ -98,6 +98,7 @@ test.for([
   ['Invalid URL: postgres://app:pri/vate@db:5432/shop', 'Invalid URL: postgres://db:5432/shop'],
   ['redis://:pri#va@te@cache and amqp://u:pri?vate@mq', 'redis://cache and amqp://mq'],
   ['postgres://app:12/private@db:5432/shop', 'postgres://db:5432/shop'],
+  ['postgres://app:p@ri/vate@db/shop', 'postgres://db/shop'],
   ['redis://:12-3#private@cache', 'redis://cache'],
   ['postgres://db:5432/shop?user=private@corp', 'postgres://db:5432/shop'],
   ['{"url":"redis://cache:6379/0","owner":"a@b.test"}', '{"url":"redis://cache:6379/0","owner":"a@b.test"}'],

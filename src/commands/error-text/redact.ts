@@ -2,8 +2,8 @@
 
 /** The second form is a password with a bare `/`, `?` or `#`. That makes a URL invalid, so it is often quoted. */
 const PASSWORD = /(?<=\w:\/\/)(?:[^\s/?#]*@|[^\s/?#:[]*:(?!\d+\b)[^\s@]{1,256}@(?:[^\s/?#]*@)?)/g;
-/** One that starts with digits looks like a port. Off the web, a path seldom holds an `@`, so that decides. */
-const PASSWORD_LIKE_PORT = /(?<=\w:\/\/)(?<!(?:http|ws)s?:\/\/)[^\s/?#:[]*:\d[^\s@?"',]{0,256}@(?:[^\s/?#]*@)?/gi;
+/** Off the web a path seldom holds an `@`, so a password runs to the last one, unless a port and a query come first. */
+const CONNECTION_PASSWORD = /(?<=\w:\/\/)(?<!(?:http|ws)s?:\/\/)[^\s/?#:[]*:(?!\d+\b[^\s@]{0,256}[?"])\S{1,257}@/gi;
 const QUERY = /\?(?<=\/[^\s?]*\?)\S+/g;
 /** Where a cut may have taken the `@` by which a password is known. */
 const OPEN_AUTHORITY = /(?<=:\/\/)[^\s/]*$/;
@@ -31,7 +31,7 @@ const SECRETS = [
 
 /** Takes the password and the query out of every URL in a text, whatever its scheme, and out of every bare path. */
 export const withoutUrlSecrets = (text: string): string =>
-  text.replace(PASSWORD, '').replace(PASSWORD_LIKE_PORT, '').replace(QUERY, '');
+  text.replace(CONNECTION_PASSWORD, '').replace(PASSWORD, '').replace(QUERY, '');
 
 /** At most `max` characters and a mark. It is a copy, since a slice would keep the whole text alive. */
 export function shorten(text: string, max: number): string {
