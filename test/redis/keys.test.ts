@@ -8,7 +8,6 @@ import { attempt, CLIENTS, eventually, fail, HOUR, hold, keysOf, stored, test } 
 test('every key has the prefix and the format, and all but the settings expire', async ({ world, redis }) => {
   const { fleet } = await world.service({ id: 'web-1', prefix: 'shop' });
   await fleet.override({}, { timeoutMs: 5 });
-  await fleet.snapshot();
   await attempt(fleet.rateLimit({ name: 'r', rate: 1, perMs: HOUR }));
   const slots = fleet.bulkhead({ name: 'b', maxConcurrent: 1, maxQueue: 1 });
   const release = await hold(slots);
@@ -36,9 +35,14 @@ test('every key has the prefix and the format, and all but the settings expire',
     '{rate:r}',
     '{stats:web-1}',
   ].map((key) => `shop:v1:${key}`);
-  await eventually(() => keysOf(redis)).toEqual(keys);
-  const lifetimes = await Promise.all(keys.map((key) => redis.call('PTTL', key)));
-  expect(keys.filter((_, index) => lifetimes[index] === -1)).toEqual(['shop:v1:{control}:settings']);
+  // Some last only seconds, so on a slow machine they are never all there at once.
+  const lifetimes = new Map<string, unknown>();
+  await eventually(async () => {
+    await fleet.snapshot();
+    for (const key of await keysOf(redis)) lifetimes.set(key, await redis.call('PTTL', key));
+    return [...lifetimes.keys()].sort();
+  }).toEqual(keys);
+  expect(keys.filter((key) => lifetimes.get(key) === -1)).toEqual(['shop:v1:{control}:settings']);
   await Promise.all([release(), queued]);
 });
 

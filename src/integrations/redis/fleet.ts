@@ -190,6 +190,7 @@ class RedisFleet {
     this.#closing ??= this.#link.drain().then(async () => {
       const left = Promise.all([this.#run && sayFarewell(this.#link, this.#run), this.#pulse.stop().catch(ignore)]);
       this.#link.closed = true;
+      this.#breakers.close();
       this.#store.subscribe(undefined);
       await left;
     });

@@ -82,6 +82,10 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     return !!this.#known?.version;
   }
 
+  get owes(): boolean {
+    return this.#pooled.outcomes.pending || !!this.#order;
+  }
+
   override isolate(): void {
     super.isolate();
     this.#tell('isolate');
@@ -97,7 +101,7 @@ export class FleetBreaker extends CircuitBreaker implements Member {
     const bids = state === 'open' && !this.probesByItself && this.#right.due(this.#link.mixed);
     if ((bids || this.#order || this.#missed || this.clock.now() >= this.#renewAt) && this.#channel.usable) this.sync();
     this.#pooled.report();
-    return this.#pooled.outcomes.pending || !!this.#order || this.#missed || state !== 'closed';
+    return this.owes || this.#missed || state !== 'closed';
   }
 
   notice(notice: Notice): void {

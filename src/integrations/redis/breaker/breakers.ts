@@ -7,6 +7,8 @@ export interface Member {
   readonly seenAt: number;
   /** Whether it knows of any change, which Redis could lose. */
   readonly hasChanged: boolean;
+  /** Whether it has outcomes or an order that the fleet has yet to hear of. */
+  readonly owes: boolean;
   /** Reads the fleet's circuit. */
   sync(): void;
   notice(notice: Notice): void;
@@ -17,14 +19,18 @@ export interface Member {
 /** Thousands of partitions at once would queue in Redis for longer than each may take. */
 const SYNCS_AT_ONCE = 32;
 
-/** The shared breakers of one process. They are held weakly, since partitions and commands come and go. */
+/**
+ * The shared breakers of one process. Since partitions and commands come and go, each is held only while it owes the
+ * fleet a word.
+ */
 export class Breakers implements Follower {
   /** Each breaker has at most two places in the queue. */
   readonly turns = bulkhead({ maxConcurrent: SYNCS_AT_ONCE, maxQueue: Infinity });
   readonly #byId = new Map<string, Set<WeakRef<Member>>>();
-  /** Those with something to report or to wait for. */
-  readonly #active = new Set<WeakRef<Member>>();
+  /** Those with something to report or to wait for. The value keeps one that may owe from being collected. */
+  readonly #active = new Map<WeakRef<Member>, Member | undefined>();
   readonly #collected = new FinalizationRegistry<() => void>((forget) => forget());
+  #closed = false;
 
   get pollMs(): number {
     return this.#byId.size > 0 ? BEAT_MS : Infinity;
@@ -36,11 +42,21 @@ export class Breakers implements Follower {
     const peers = this.#byId.get(id) ?? new Set();
     this.#byId.set(id, peers.add(ref));
     this.#collected.register(breaker, this.#forgetter(id, ref));
-    return () => void this.#active.add(ref);
+    return () => void (this.#closed || this.#active.set(ref, breaker));
   }
 
   beat(): void {
-    for (const ref of this.#active) if (!ref.deref()?.beat()) this.#active.delete(ref);
+    for (const ref of this.#active.keys()) {
+      const breaker = ref.deref();
+      if (!breaker?.beat()) this.#active.delete(ref);
+      else if (!breaker.owes) this.#active.set(ref, undefined);
+    }
+  }
+
+  /** No beat comes after this, so nothing may wait for one. */
+  close(): void {
+    this.#closed = true;
+    this.#active.clear();
   }
 
   hear({ changed, interrupted }: News): void {
