@@ -8,6 +8,7 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { map } from '../../src/commands/bulk/index.js';
 import { command, createRegistry } from '../../src/commands/index.js';
+import { batch } from '../../src/commands/scope/index.js';
 import { clientSignal, guard } from '../../src/http/server/index.js';
 import { bulkhead, type Context, timeout } from '../../src/index.js';
 import * as grpc from '../../src/integrations/grpc/index.js';
@@ -23,6 +24,12 @@ const get =
   ({ signal }: Pick<Context, 'signal'>) =>
     fetch(url, { signal });
 
+function inBatch(load: (context: Context) => Promise<unknown>, timeoutMs?: number): ReturnType<Way> {
+  const run = async (context: Context, _keys: number[]) => [await load(context)];
+  const one = batch(command({ name: 'list', registry: createRegistry(), run, timeoutMs }));
+  return (signal) => timeout({ ms: 60_000 }).execute((outer) => one(1, { signal: outer.signal }), { signal });
+}
+
 const WAYS: Record<string, Way> = {
   'a policy': (url) => (signal) => timeout({ ms: 60_000 }).execute(get(url), { signal }),
   'a command': (url) => {
@@ -34,6 +41,12 @@ const WAYS: Record<string, Way> = {
       (outer) => collect(map([1], (_, item) => get(url)(item), { signal: outer.signal })),
       { signal },
     ),
+  'a batch in a policy': (url) => inBatch(get(url)),
+  'a batch with no time limit in a policy': (url) => inBatch(get(url), Infinity),
+  'a batch of resilientFetch in a policy': (url) => {
+    const { fetch } = client();
+    return inBatch(({ signal }) => fetch(url, { signal }));
+  },
   resilientFetch: (url) => {
     const { fetch } = client();
     return (signal) => fetch(url, { signal });

@@ -1,5 +1,5 @@
 import { PRIORITIES } from '../../engine/call-options.js';
-import { ambientCaller, type Caller, callerOf, mark } from '../../engine/caller.js';
+import { ambientCaller, type Caller, callerOf, mark, retire } from '../../engine/caller.js';
 import { show } from '../../engine/options.js';
 import { timedOut } from '../../engine/result.js';
 import type { Clock, Timer } from '../../engine/runtime/clock.js';
@@ -138,5 +138,6 @@ export class PendingBatch<Key> {
     } catch (error) {
       for (const { waiters } of entries) fail(waiters, error);
     }
+    if (controller) retire(controller);
   }
 }
