@@ -2,8 +2,12 @@
 
 /** The second form is a password with a bare `/`, `?` or `#`. That makes a URL invalid, so it is often quoted. */
 const PASSWORD = /(?<=\w:\/\/)(?:[^\s/?#]*@|[^\s/?#:[]*:(?!\d+\b)[^\s@]{1,256}@(?:[^\s/?#]*@)?)/g;
-/** Off the web a path seldom holds an `@`, so a password runs to the last one, unless a port and a query come first. */
-const CONNECTION_PASSWORD = /(?<=\w:\/\/)(?<!(?:http|ws)s?:\/\/)[^\s/?#:[]*:(?!\d+\b[^\s@]{0,256}[?"])\S{1,257}@/gi;
+/**
+ * Off the web a path seldom holds an `@`, so a password runs to the last one, unless a port and a query come first.
+ * A last `@` that follows both an `@` and a `?` may be in a query instead, and then nothing after it is safe either.
+ */
+const CONNECTION_PASSWORD =
+  /(?<=\w:\/\/)(?<!(?:http|ws)s?:\/\/)[^\s/?#:[]*:(?!\d+\b[^\s@]{0,256}[?"])(?:[^\s@]{0,256}@[^\s?]{0,256}\?[^\s@]{0,256}@\S*|\S{1,257}@)/gi;
 const QUERY = /\?(?<=\/[^\s?]*\?)\S+/g;
 /** Where a cut may have taken the `@` by which a password is known. */
 const OPEN_AUTHORITY = /(?<=:\/\/)[^\s/]*$/;
