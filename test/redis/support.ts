@@ -104,7 +104,7 @@ export const test = base.extend<{ redis: Server; world: World; time: VirtualTime
   time: async ({ world }, use) => {
     world.time = new VirtualTime();
     await use(world.time);
-    vi.useRealTimers();
+    world.time.end();
   },
 });
 

@@ -1,6 +1,9 @@
-// Virtual time for fleets on a real Redis. It stands still while a script or an announcement is under way, and the scripts are told it
-// in place of Redis's own, so that what happens within so many milliseconds is the same on any machine.
-// Keys still expire in real time.
+// Virtual time for fleets on a real Redis. It stands still while a script, an announcement or the packing of statistics
+// is under way, and the scripts are told it in place of Redis's own, so that what happens within so many milliseconds is
+// the same on any machine. Keys still expire in real time.
+import { syncBuiltinESMExports } from 'node:module';
+import { callbackify, promisify } from 'node:util';
+import zlib from 'node:zlib';
 import { vi } from 'vitest';
 
 const STEP_MS = 10;
@@ -10,6 +13,13 @@ const REAL_TIME = "redis.call('TIME')";
 type Twin = Record<'connect' | 'subscribe' | 'ping', (...args: unknown[]) => Promise<unknown>> & {
   on(event: string, listener: () => void): void;
 };
+
+const { gzip, gunzip } = zlib;
+
+function useZlib(functions: object): void {
+  Object.assign(zlib, functions);
+  syncBuiltinESMExports();
+}
 
 const turn = () => new Promise((resolve) => setImmediate(resolve));
 
@@ -24,6 +34,13 @@ export class VirtualTime {
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
     // No process joins a fleet at the very moment at which its clock starts.
     vi.advanceTimersByTime(10_000);
+    const awaited = (step: typeof gzip) => callbackify((input: Buffer) => this.#await(promisify(step)(input)));
+    useZlib({ gzip: awaited(gzip), gunzip: awaited(gunzip) });
+  }
+
+  end(): void {
+    vi.useRealTimers();
+    useZlib({ gzip, gunzip });
   }
 
   govern(client: object): void {
